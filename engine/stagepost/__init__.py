@@ -1,0 +1,1 @@
+"""Batch ELT on a laptop, with every row accounted for."""

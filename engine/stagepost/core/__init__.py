@@ -1,0 +1,1 @@
+"""Logical types, names, errors and secrets."""

@@ -1,0 +1,1 @@
+"""Connections, and the facts about each dialect that sources and targets share."""

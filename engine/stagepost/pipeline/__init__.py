@@ -1,0 +1,1 @@
+"""The stages in order, the life cycle of a run, and one module for each further job."""

@@ -1,0 +1,188 @@
+"""Reads SQLite, in which any cell can hold any kind of value whatever its column declares."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime, timedelta
+from threading import Lock
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stagepost.core.errors import StoppedError
+from stagepost.core.schema import Column
+from stagepost.databases.base import CatalogueTable, TableName
+from stagepost.databases.sqlite import SQLite
+from stagepost.sources.base import Ending, Read, Sink, SourceTable
+from stagepost.sources.database.base import DatabaseSource, next_batch_rows
+
+FIRST_BATCH_ROWS = 128
+ROWS_WORTH_TWO_READERS = 100_000
+_EXACT_IN_A_DOUBLE = 2**53
+_PARSED_BY_ARROW = {"timestamp": pa.timestamp("us"), "date": pa.date32()}
+
+
+class SQLiteSource(DatabaseSource[SQLite]):
+    def connect(self) -> SQLite:
+        return SQLite(self.address)
+
+    def describe_query(self, database: SQLite, query: str) -> tuple[Column, ...]:
+        # A temporary view lives in the connection, so this works on a file that is open for reading only.
+        database.execute(f"CREATE TEMP VIEW stagepost_query AS\n{query}\n")
+        view = database.describe(TableName("", "stagepost_query"))
+        database.execute("DROP VIEW temp.stagepost_query")
+        assert view
+        return view.columns
+
+    def at_or_after(self, database: SQLite, cursor: Column, value: object) -> str:
+        if not isinstance(value, date) or value.year == 1:
+            return super().at_or_after(database, cursor, value)
+        if isinstance(value, datetime) and value.tzinfo:
+            value = value.astimezone(UTC).replace(tzinfo=None)
+        # Stamps are text in several spellings, so they compare as times. The test on the day lets an index help.
+        name, day = database.quote(cursor.name), str(value - timedelta(days=1))[:10]
+        return f"({name} >= '{day}' AND coalesce(julianday({name}) >= julianday('{value}'), 1)) OR {name} IS NULL"
+
+    def read(self, table: SourceTable, request: Read, sink: Sink) -> Ending:
+        by_name = {column.name: column for column in table.columns}
+        columns = [by_name[name] for name in request.columns]
+        with self.pool.lend() as first, self.pool.lend() as second:
+            relation, condition = self.relation(first, table), self.condition(first, table, request)
+            rowid = _rowid(first, table)
+            if rowid is None:
+                _read_as_text(first, columns, f"{relation} WHERE {condition}", request, sink)
+                return Ending()
+            version = second.rows("PRAGMA data_version")
+            first.execute("BEGIN")
+            ranges = _Ranges(first, relation, rowid, condition, columns, request, sink)
+            if ranges.span < ROWS_WORTH_TWO_READERS:
+                ranges.read(first)
+            else:
+                second.execute("BEGIN")
+                # With no commit since `first` began, both connections see the same moment.
+                readers = [first, second] if second.rows("PRAGMA data_version") == version else [first]
+                with ThreadPoolExecutor(len(readers)) as threads:
+                    list(threads.map(ranges.read, readers))
+                second.execute("COMMIT")
+            first.execute("COMMIT")
+        return Ending()
+
+
+class _Ranges:
+    """Reads a table in ranges of rowid. Each range is one batch, so its Arrow types tell what it really held."""
+
+    def __init__(
+        self, database: SQLite, table: str, rowid: str, condition: str, columns: list[Column], request: Read, sink: Sink
+    ) -> None:
+        self.table, self.rowid, self.condition = table, rowid, condition
+        self.columns, self.request, self.sink = columns, request, sink
+        ends = ", ".join(f"(SELECT {end}({rowid}) FROM {table})" for end in ("min", "max"))
+        self.start, self.last = database.rows(f"SELECT {ends}")[0]
+        self.span = 0 if self.start is None else self.last - self.start + 1
+        self.size = min(FIRST_BATCH_ROWS, request.chunksize)
+        self.as_text = {column.name for column in columns if not (column.type.is_number or column.type.kind == "bool")}
+        self.lock = Lock()
+        if condition == "1 = 1" and self.span < 1 << 32:
+            sink.expect(self.span)
+
+    def read(self, database: SQLite) -> None:
+        try:
+            while bounds := self._claim(database):
+                low, high, size = bounds
+                where = f"{self.table} WHERE {self.rowid} BETWEEN {low} AND {high} AND ({self.condition})"
+                rows = self._fetch(database, where, size)
+                scaled_bytes = rows.nbytes * size // max(rows.num_rows, 1)
+                self.size = next_batch_rows(size, scaled_bytes, self.request.chunksize)
+                self.sink.land(_typed(rows, self.columns))
+        finally:
+            with self.lock:
+                self.start = None
+
+    def _claim(self, database: SQLite) -> tuple[int, int, int] | None:
+        if self.request.stop.is_set():
+            raise StoppedError
+        with self.lock:
+            low, size = self.start, self.size
+            if low is None:
+                return None
+            following = f"SELECT {self.rowid} FROM {self.table} WHERE {self.rowid} >= {low} ORDER BY 1"
+            beyond = database.rows(f"{following} LIMIT 1 OFFSET {size}") if self.last - low >= size else []
+            self.start = beyond[0][0] if beyond else None
+            return low, beyond[0][0] - 1 if beyond else self.last, size
+
+    def _fetch(self, database: SQLite, where: str, size: int) -> pa.Table:
+        as_text = set(self.as_text)
+        rows = database.arrow(f"SELECT {_select(database, self.columns, as_text)} FROM {where}", size + 1)
+        doubtful = {name for name in rows.column_names if name not in as_text and not _is_exact(rows[name])}
+        if not doubtful:
+            return rows
+        self.as_text = self.as_text | doubtful
+        return self._fetch(database, where, size)
+
+
+def _rowid(database: SQLite, table: SourceTable) -> str | None:
+    """A name for the table's rowid that no column hides."""
+    if not isinstance(table.detail, CatalogueTable):
+        return None
+    name = database.literal(table.detail.name.name)
+    if not database.rows(f"SELECT 1 FROM pragma_table_list({name}) WHERE type = 'table' AND NOT wr"):
+        return None
+    taken = {column.name.lower() for column in table.columns}
+    return next((alias for alias in ("rowid", "_rowid_", "oid") if alias not in taken), None)
+
+
+def _read_as_text(database: SQLite, columns: list[Column], where: str, request: Read, sink: Sink) -> None:
+    """Reads in one pass what has no rowid. A first row of the wanted types stops the driver from guessing them."""
+    names = [column.name for column in columns]
+    select = f"SELECT {_select(database, columns, names)} FROM {where}"
+    typed_row = ", ".join("X''" if column.type.kind == "binary" else "''" for column in columns)
+    skip = 1
+    with database.stream(f"SELECT {typed_row} UNION ALL {select}", min(FIRST_BATCH_ROWS, request.chunksize)) as reader:
+        pending: list[pa.RecordBatch] = []
+        held, size = 0, FIRST_BATCH_ROWS
+        for batch in reader:
+            if request.stop.is_set():
+                raise StoppedError
+            pending.append(batch.slice(skip))
+            held, skip = held + batch.num_rows, 0
+            if held >= size:
+                rows = pa.Table.from_batches(pending).combine_chunks()
+                sink.land(_typed(rows, columns))
+                pending, held, size = [], 0, next_batch_rows(held, rows.nbytes, request.chunksize)
+        sink.land(_typed(pa.Table.from_batches(pending, reader.schema).combine_chunks(), columns))
+
+
+def _select(database: SQLite, columns: list[Column], as_text: Iterable[str]) -> str:
+    casts = set(as_text)
+    return ", ".join(
+        f"CAST({name} AS {'BLOB' if column.type.kind == 'binary' else 'TEXT'}) AS {name}"
+        if column.name in casts
+        else f"{name} AS {name}"
+        for column in columns
+        for name in [database.quote(column.name)]
+    )
+
+
+def _is_exact(values: pa.ChunkedArray) -> bool:
+    """The driver widens a mixed column to double or text, which drops digits of large or fractional numbers."""
+    if pa.types.is_floating(values.type):
+        return bool((pc.max(pc.abs(values)).as_py() or 0) < _EXACT_IN_A_DOUBLE)
+    return bool(pa.types.is_integer(values.type))
+
+
+def _typed(rows: pa.Table, columns: list[Column]) -> pa.Table:
+    return pa.table({column.name: _typed_values(values, column) for values, column in zip(rows, columns, strict=True)})
+
+
+def _typed_values(values: pa.ChunkedArray, column: Column) -> pa.ChunkedArray:
+    if values.null_count == len(values):
+        return pa.nulls(len(values))
+    if not pa.types.is_string(values.type):
+        return values
+    try:
+        values.validate(full=True)
+    except pa.ArrowInvalid:
+        return values.cast(pa.binary())
+    try:
+        return values.cast(_PARSED_BY_ARROW[column.type.kind]) if column.type.kind in _PARSED_BY_ARROW else values
+    except pa.ArrowInvalid:
+        return values
