@@ -1,0 +1,1 @@
+"""Folders of CSV, Excel, Parquet and JSON files."""
