@@ -15,6 +15,9 @@ from stagepost.core.schema import Column
 MAX_COLUMNS = 4096
 MAX_ROW_BYTES = 16 << 20
 BATCH_BYTES = 8 << 20
+# Arrow is slow to infer the type of a Python value, which tells over a thousand small files.
+ZERO = pa.scalar(0, pa.int32())
+_TRUE = pa.scalar(True, pa.bool_())
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def line_numbers(first: int, count: int) -> pa.Array:
 
 
 def is_blank(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    return pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)).fill_null(True)
+    return pc.or_(pc.equal(pc.binary_length(cells), ZERO), pc.utf8_is_space(cells)).fill_null(_TRUE)
 
 
 def blank_rows(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:

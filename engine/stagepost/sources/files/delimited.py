@@ -35,8 +35,8 @@ class DelimitedReader(Reader):
         candidates = given or [mark for mark in DELIMITERS if mark in start] or ","
         start = start[hint.end() :] if hint else start
         trials = [_Trial(mark, _first_rows(start, mark, spec.header_row or 1)) for mark in candidates]
-        if not given and len(trials) < len(DELIMITERS):
-            # A separator that the file lacks stands for a table of one column.
+        if not given and not any(trial.is_even for trial in trials):
+            # No separator at all stands for a table of one column.
             trials.append(_Trial("", _first_rows(start, "\x1f", spec.header_row or 1, limit=20)))
         trial = self._likeliest(trials, naming)
         header = naming.header(trial.rows, file.label)
@@ -95,6 +95,11 @@ class _Trial:
 
     delimiter: str
     rows: list[Row]
+
+    @property
+    def is_even(self) -> bool:
+        widths = {len(row.cells) for row in self.rows}
+        return len(widths) == 1 and widths != {1}
 
     def score(self, naming: Naming) -> tuple[int, bool, float]:
         """The contract's names found, whether this makes a table at all, and the share of rows that fit it."""

@@ -66,7 +66,7 @@ class Splitter:
         return self._named(self._line_by_line(block, last) if rows is None else rows)
 
     def _one_row_a_line(self, block: bytes) -> pa.Table | None:
-        if b'"' in block and not pc.match_substring_regex(pa.scalar(block), self.simple_block).as_py():
+        if b'"' in block and not pc.match_substring_regex(pa.scalar(block, pa.binary()), self.simple_block).as_py():
             return None
         try:
             rows = self._parse(pa.py_buffer(block), across_lines=False)
@@ -104,7 +104,8 @@ class Splitter:
         records = without(records, is_blank(texts.view(pa.string())))
         regular = pc.match_substring_regex(records["text"], self.regular)
         parts = [self._regular_rows(records.filter(regular))] if pc.any(regular).as_py() else []
-        parts.append(self._irregular_rows(records.filter(pc.invert(regular))))
+        if not pc.all(regular).as_py():
+            parts.append(self._irregular_rows(records.filter(pc.invert(regular))))
         rows = pa.concat_tables(parts, promote_options="default")
         return rows.sort_by(LINE) if len(parts) > 1 and parts[1].num_rows else rows
 
@@ -165,13 +166,18 @@ class Splitter:
         texts = pc.utf8_rtrim(records["text"].cast(pa.string()), "\r\n")
         delimiter = self.shape.delimiter.encode("ascii")
         ended = pc.binary_join_element_wise(texts.cast(pa.binary()), b"", delimiter)
-        if pc.any(pc.match_substring(ended, '"')).as_py():
+        if has_quotes := pc.any(pc.match_substring(ended, '"')).as_py():
             one_cell = rf'({self.pad}"{_INSIDE}"{self.pad}|[^{self.mark}]*){self.mark}'
             ended, delimiter = pc.replace_substring_regex(ended, one_cell, rb"\1" + _CUT), _CUT
         widths = pc.count_substring(ended, delimiter)
         padded = pc.binary_join_element_wise(ended, delimiter * self.width, b"")
         cells = pc.split_pattern(padded, delimiter, max_splits=self.width)
-        columns = {name: self._unquoted(pc.list_element(cells, at)) for at, name in enumerate(self.positions)}
+        columns = {
+            name: pc.list_element(cells, pa.scalar(at, pa.int32())).cast(pa.string())
+            for at, name in enumerate(self.positions)
+        }
+        if has_quotes:
+            columns = {name: self._unquoted(column) for name, column in columns.items()}
         empty = rf'^(?:[\s{self.mark}]|""|\xff)*$'
         fits = pc.and_(
             pc.is_in(widths, pa.array([self.width, self.shape.other_width], widths.type)),
@@ -182,7 +188,6 @@ class Splitter:
         return without(rows, pc.match_substring_regex(ended, empty))
 
     def _unquoted(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        cells = cells.cast(pa.string())
         quoted = pc.match_substring_regex(cells, f'^{self.pad}"{_INSIDE}"{self.pad}$')
         if not pc.any(quoted).as_py():
             return cells

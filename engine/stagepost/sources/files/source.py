@@ -16,7 +16,7 @@ from stagepost.core.schema import Column
 from stagepost.core.types import TEXT
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
 from stagepost.sources.files import paths
-from stagepost.sources.files.base import BATCH_BYTES, File, Reader
+from stagepost.sources.files.base import BATCH_BYTES, ZERO, File, Reader
 from stagepost.sources.files.copies import identify
 from stagepost.sources.files.delimited import DelimitedReader
 from stagepost.sources.files.header import Naming
@@ -172,7 +172,7 @@ def _rows(files: _Files, names: Mapping[str, str], request: Read, sink: Sink) ->
                 if request.stop.is_set():
                     raise StoppedError
                 kept = rows.select([name for name in rows.column_names if name in wanted or name.startswith(INTERNAL)])
-                name = pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), len(rows)), [names[label]])
+                name = pa.DictionaryArray.from_arrays(pa.repeat(ZERO, len(rows)), pa.array([names[label]], pa.string()))
                 yield kept.append_column(FILE, name)
         if _stamp(reader.file) != stamp:
             raise StagepostError(f"{label} changed while it was being read. Run again once it is complete.")
