@@ -2,10 +2,11 @@ from datetime import date, datetime, time
 from pathlib import Path
 
 import pytest
+import xlsxwriter
 
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import LINE
-from tests.sources.files.reading import read_bytes, workbook
+from tests.sources.files.reading import read, read_bytes, workbook
 
 TABLE = [["id", "name"], *([n, f"item {n}"] for n in range(1, 30))]
 
@@ -68,3 +69,14 @@ def test_two_tables_ask_for_the_sheet_unless_the_columns_tell(tmp_path: Path) ->
 def test_a_file_that_is_no_workbook_is_refused(tmp_path: Path, content: bytes) -> None:
     with pytest.raises(StagepostError, match=r"t\.xlsx can't be read as a workbook"):
         read_bytes(tmp_path, content, "t.xlsx")
+
+
+def test_a_value_in_the_far_corner_is_refused_and_mere_formatting_there_is_not(tmp_path: Path) -> None:
+    for name, corner in (("stray.xlsx", "x"), ("formatted.xlsx", None)):
+        with xlsxwriter.Workbook(tmp_path / name) as book:
+            sheet = book.add_worksheet()
+            sheet.write_column("A1", ["id", 1])
+            sheet.write("XFD1048576", corner, book.add_format({"bold": True}))
+    assert read(tmp_path, "formatted.xlsx").good == [{"id": "1"}]
+    with pytest.raises(StagepostError, match="reaches to XFD1048576"):
+        read(tmp_path, "stray.xlsx")

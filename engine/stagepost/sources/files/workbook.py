@@ -16,6 +16,7 @@ from stagepost.core.names import LINE, suggestion
 from stagepost.core.schema import Column
 from stagepost.core.types import TEXT
 from stagepost.sources.files.base import File, Reader, blank_rows, is_blank, line_numbers, without
+from stagepost.sources.files.extent import check_extent
 from stagepost.sources.files.header import SAMPLE_ROWS, Naming, Row, skipped_note
 
 EXCEL_DIGITS = 15
@@ -27,6 +28,7 @@ class WorkbookReader(Reader):
     def __init__(self, file: File, spec: TableSpec, naming: Naming) -> None:
         super().__init__(file)
         self.numbers = naming.numbers
+        check_extent(file)
         with self._explained():
             self.sheet, cells = self._choose_sheet(spec.sheet, naming)
         rows = _first_rows(cells, spec.header_row or 1)
