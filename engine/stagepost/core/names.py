@@ -17,6 +17,7 @@ ROW = "_sp_row"
 FILE = "_sp_file"
 LINE = "_sp_line"
 REJECT = "_sp_reject"
+TEXT_OF_ROW = "_sp_text"
 MARK = "_sp_mark"
 RAW = "_sp_raw_"
 

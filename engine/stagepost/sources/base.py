@@ -59,7 +59,9 @@ class Read:
     marked: tuple[str, ...] = ()
     """A source that has a `fingerprint` adds the column MARK: each row's checksum over these columns."""
     memory: Any = None
-    """`Ending.memory` of the last committed read; None on a first or full one."""
+    """`Ending.memory` of the last committed read."""
+    full: bool = False
+    """Start from the beginning, whatever `memory` says about resuming."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Sink(Protocol):
         in doubt as text: validation converts exactly, or rejects the row with that text.
 
         Optional columns, from core.names: FILE and LINE say where a row stands, and REJECT names a rule that it has
-        already failed. Each child row has ROW, the position in `rows` of the item that it belongs to.
+        already failed, with its whole text in TEXT_OF_ROW. Each child row has ROW, the position in `rows` of the item that it belongs to.
         """
 
     def expect(self, total: int | None, detail: str = "") -> None:
@@ -101,6 +103,9 @@ class Source(ABC):
 
     identity: str
     """Where the rows come from, free of secrets and of the project's path. When it changes, all is read again."""
+
+    side_by_side = 0
+    """How many tables to read at once, where that should not follow the number of cores."""
 
     def find_tables(self, listed: Mapping[str, TableSpec]) -> dict[str, TableSpec]:
         """The tables to load: the listed ones, and any that the source's own settings find."""

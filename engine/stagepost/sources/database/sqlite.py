@@ -18,7 +18,13 @@ from stagepost.sources.database.base import DatabaseSource, next_batch_rows
 FIRST_BATCH_ROWS = 128
 ROWS_WORTH_TWO_READERS = 100_000
 _EXACT_IN_A_DOUBLE = 2**53
-_PARSED_BY_ARROW = {"timestamp": pa.timestamp("us"), "date": pa.date32()}
+# These casts are exact or they fail, and then validation looks at the batch value by value.
+_CAST_BY_ARROW = {
+    ("string", "timestamp"): pa.timestamp("us"),
+    ("string", "date"): pa.date32(),
+    ("int64", "decimal"): pa.float64(),
+    ("int64", "float"): pa.float64(),
+}
 
 
 class SQLiteSource(DatabaseSource[SQLite]):
@@ -176,13 +182,11 @@ def _typed(rows: pa.Table, columns: list[Column]) -> pa.Table:
 def _typed_values(values: pa.ChunkedArray, column: Column) -> pa.ChunkedArray:
     if values.null_count == len(values):
         return pa.nulls(len(values))
-    if not pa.types.is_string(values.type):
-        return values
     try:
         values.validate(full=True)
     except pa.ArrowInvalid:
         return values.cast(pa.binary())
     try:
-        return values.cast(_PARSED_BY_ARROW[column.type.kind]) if column.type.kind in _PARSED_BY_ARROW else values
+        return values.cast(_CAST_BY_ARROW.get((str(values.type), column.type.kind), values.type))
     except pa.ArrowInvalid:
         return values

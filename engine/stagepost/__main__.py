@@ -1,0 +1,5 @@
+"""`python -m stagepost`."""
+
+from stagepost.cli.main import main
+
+main()

@@ -1,0 +1,76 @@
+"""Reconciles a table's design with the layout that its history is stored in. Columns are added and widened, never lost."""
+
+from dataclasses import replace
+
+from stagepost.core.errors import StagepostError
+from stagepost.core.schema import Column, Layout, find_column
+from stagepost.staging.design import Design
+
+_AFRESH = "or give the table a new name, with `from`, to start it afresh beside the old one"
+
+
+def evolve(design: Design, stored: tuple[Layout, ...]) -> Design:
+    if not stored:
+        return design
+    new, old = design.layout, stored[0]
+    if new.load != old.load:
+        raise StagepostError(
+            f"It was loaded by {old.load} and the contract now says {new.load}. Set load: {old.load} again, {_AFRESH}."
+        )
+    if sorted(map(str.casefold, new.key)) != sorted(map(str.casefold, old.key)):
+        raise StagepostError(
+            f"Its key was ({', '.join(old.key)}) and is now ({', '.join(new.key)}), which its history does not follow. "
+            f"Set the old `key`, {_AFRESH}."
+        )
+    # The shape of JSON follows the data, in which a field that is absent or narrow today has not changed.
+    from_data = any(column.path for column in new.columns)
+    changes: list[str] = []
+    designed = {layout.name: layout for layout in design.layouts}
+    layouts = [_evolved(designed.pop(one.name, one), one, changes, from_data) for one in stored]
+    changes += [f"Child table {name} was added." for name in designed]
+    if changes and design.spec.on_schema_change == "fail":
+        raise StagepostError(f"{' '.join(changes)} Nothing was loaded, because on_schema_change is `fail`.")
+    spelled = {name.casefold(): name for name in layouts[0].names}
+    return replace(
+        design,
+        layouts=(*layouts, *designed.values()),
+        origin=replace(
+            design.origin, inputs=tuple((spelled[name.casefold()], one) for name, one in design.origin.inputs)
+        ),
+        declared={spelled[name.casefold()]: one for name, one in design.declared.items()},
+        schema_changes=tuple(changes),
+    )
+
+
+def _evolved(new: Layout, old: Layout, changes: list[str], from_data: bool) -> Layout:
+    if new == old:
+        return old
+    where = f"{new.name}." if new.parent else ""
+    designed = {column.name.casefold(): column for column in new.columns}
+    columns = []
+    for was in old.columns:
+        column = designed.get(was.name.casefold())
+        if column is None and not from_data:
+            changes += [
+                f"Column {where}{was.name} has gone. Its history stays, and new versions hold NULL."
+            ] * was.compared
+            column = replace(was, compared=False, required=False)
+        columns.append(_kept(column or was, was, f"{where}{was.name}", changes, from_data))
+    added = [column for column in new.columns if not find_column(old.columns, column.name)]
+    changes += [f"Column {where}{column.name} ({column.type}) was added." for column in added]
+    # Rows that are held already have no value in a new column, so the target must allow that. The rule still applies.
+    columns += [replace(column, required=False) for column in added]
+    return replace(new, columns=tuple(columns), key=old.key, references=old.references)
+
+
+def _kept(column: Column, was: Column, label: str, changes: list[str], from_data: bool) -> Column:
+    column = replace(column, name=was.name, required=column.required and was.required)
+    if column.type == was.type or (from_data and not column.type.holds(was.type)):
+        return replace(column, type=was.type)
+    if not column.type.holds(was.type):
+        raise StagepostError(
+            f"Column {label} was {was.type} and is now {column.type}, which cannot hold its history. Declare it as "
+            f'columns: {{{was.name}: {{type: "{was.type}"}}}} with other_columns: keep, {_AFRESH}.'
+        )
+    changes.append(f"Column {label} widened from {was.type} to {column.type}.")
+    return column

@@ -1,0 +1,88 @@
+"""Reads a table: all of it, or by its cursor where the source's keys prove that nothing was missed."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from stagepost.pipeline.run import Run
+from stagepost.pipeline.schedule import WORKERS, Job
+from stagepost.report.log import LOG
+from stagepost.sources.base import Ending, Read, SourceTable
+from stagepost.staging.cursor import CursorIndex
+from stagepost.staging.design import Design
+from stagepost.staging.landing import Landing
+from stagepost.staging.state import State
+from stagepost.staging.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Extract:
+    landing: Landing
+    ending: Ending
+    present: str = "typed"
+    """The relation that has every key in the source, if the extract is complete."""
+    index: CursorIndex | None = None
+
+
+def extract(
+    run: Run, job: Job, work: Workspace, table: SourceTable, design: Design, state: State, *, full: bool
+) -> Extract:
+    index = CursorIndex(work, design, design.cursor) if design.cursor else None
+    request = Read(
+        columns=_wanted(table, design),
+        chunksize=job.spec.chunksize,
+        stop=run.options.stop,
+        cursor=design.cursor.name if design.cursor else job.spec.cursor,
+        marked=index.source_columns if index else (),
+        memory=state.memory,
+        full=full,
+    )
+    since = index.open(state) if index and not full and state.stored("cursor") else None
+    if index and since is not None:
+        if by_cursor := _by_cursor(run, job, table, replace(request, since=since), index):
+            return by_cursor
+        LOG.info("%s: reading every row, as the cursor missed more than a list of keys can fetch", job.name)
+    landing = new_landing(run, job, work)
+    ending = job.source.read(table, request, landing)
+    if index:
+        index.open(None)
+        index.note_read(landing)
+    return Extract(landing, ending, index=index)
+
+
+def new_landing(run: Run, job: Job, work: Workspace) -> Landing:
+    listener, budget = run.options.listener, run.store.memory // 3 // WORKERS
+    return Landing(
+        work.scratch,
+        job.spec.chunksize,
+        budget,
+        partial(listener.advance, job.name),
+        partial(listener.expect, job.name),
+    )
+
+
+def _by_cursor(run: Run, job: Job, table: SourceTable, request: Read, index: CursorIndex) -> Extract | None:
+    source, landing = job.source, new_landing(run, job, index.work)
+    ending = source.read(table, request, landing)
+    index.note_read(landing)
+    fingerprint = source.fingerprint(table, index.source_columns)
+    if fingerprint is None or fingerprint != index.fingerprint():
+        scan = Landing(landing.scratch, job.spec.chunksize, landing.max_bytes // 2)
+        source.read(table, replace(request, columns=index.source_columns, since=None, marked=()), scan)
+        is_primary = {index.design.inputs[name] for name in index.design.layout.key} == set(table.key)
+        late = index.late_keys(scan, may_repeat=not is_primary)
+        if late is None:
+            return None
+        if late:
+            source.read(table, replace(request, since=None, before=request.since, keys=late), landing)
+        index.note_read(landing)
+        if late and not index.has_read_the_late():
+            return None
+    return Extract(landing, ending, "present", index)
+
+
+def _wanted(table: SourceTable, design: Design) -> tuple[str, ...]:
+    """A database's dropped columns are never read, unless an expression may use them."""
+    used = {*design.inputs.values(), *([design.cursor.name] if design.cursor else [])}
+    expressions = " ".join(column.clean_sql or "" for column in design.declared.values()).casefold()
+    names = (column.name for column in table.columns)
+    return tuple(name for name in names if not table.rereadable or name in used or name.casefold() in expressions)

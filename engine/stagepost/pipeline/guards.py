@@ -1,0 +1,30 @@
+"""The checks that stop a bad run before it commits anything."""
+
+from stagepost.core.errors import StagepostError
+from stagepost.staging.design import Design
+from stagepost.staging.merge import Counts
+
+GUARDED_FROM_ROWS = 100
+
+
+def check_rejects(design: Design, counts: Counts) -> None:
+    limit = design.spec.max_rejected
+    found = f"{counts.rejected:,} of {counts.read:,} rows were rejected"
+    if limit and not limit.permits(counts.rejected, counts.read):
+        raise StagepostError(f"{found}, which is over max_rejected ({limit}). Nothing was loaded.")
+    if design.origin.rejects_expected and counts.read and counts.rejected == counts.read:
+        raise StagepostError(f"{found}: no row is good, so nothing was loaded. Check the file against the contract.")
+
+
+def check_deletes(design: Design, counts: Counts, held: int) -> None:
+    limit = design.spec.max_deleted
+    # Without a key, a changed row is one deletion and one insertion.
+    lost = counts.deleted if design.layout.key else counts.deleted - counts.inserted
+    if lost <= 0 or (limit and limit.permits(lost, held)):
+        return
+    empties = counts.deleted == held and not counts.inserted
+    if limit or empties or (held >= GUARDED_FROM_ROWS and lost * 2 > held):
+        raise StagepostError(
+            f"This run would retire {lost:,} of its {held:,} rows, so nothing was changed. If the source is right, "
+            f"run it with --force, or {'raise' if limit else 'set'} the table's max_deleted (a count or a percentage)."
+        )

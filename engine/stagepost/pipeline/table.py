@@ -1,0 +1,210 @@
+"""The pipeline for one table: extract, land, validate, merge, commit, publish, report."""
+
+import time
+from dataclasses import asdict, dataclass, replace
+from uuid import uuid4
+
+from stagepost.core.clock import now, now_after
+from stagepost.core.errors import StagepostError, StoppedError
+from stagepost.core.names import digest
+from stagepost.pipeline.design import design_table
+from stagepost.pipeline.evolve import evolve
+from stagepost.pipeline.extract import Extract, extract
+from stagepost.pipeline.guards import check_deletes, check_rejects
+from stagepost.pipeline.ownership import Standing, settle
+from stagepost.pipeline.publish import publish
+from stagepost.pipeline.references import with_references
+from stagepost.pipeline.run import Run
+from stagepost.pipeline.schedule import Job
+from stagepost.report.rejects import write_reports
+from stagepost.report.results import TableResult
+from stagepost.sources.base import SourceTable
+from stagepost.staging.design import Design
+from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule, write_batch, write_rejects
+from stagepost.staging.state import State
+from stagepost.staging.validate import Checked, validate
+from stagepost.staging.workspace import Workspace
+from stagepost.targets.ledger import Entity
+from stagepost.targets.placement import Placement
+from stagepost.targets.publisher import foreign_rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A table as it is to be loaded."""
+
+    table: SourceTable
+    design: Design
+    placements: tuple[Placement, ...]
+    signature: str
+
+
+@dataclass(frozen=True)
+class Staged:
+    """An extract that has been validated and compared. Nothing of it is committed."""
+
+    plan: Plan
+    extract: Extract
+    checked: Checked
+    policy: Policy
+    counts: Counts
+    failures: dict[str, int]
+    state: State
+
+
+class Stages:
+    """Times the stages, and tells the display of each."""
+
+    def __init__(self, run: Run, table: str) -> None:
+        self.run, self.table, self.started = run, table, now()
+        self._marks: list[tuple[str, float]] = []
+
+    def enter(self, name: str, total: int | None = None) -> None:
+        self.run.options.listener.stage(self.table, name, total)
+        self._marks.append((name, time.monotonic()))
+
+    def timed(self, result: TableResult) -> TableResult:
+        ends = [at for _, at in self._marks[1:]] + [time.monotonic()]
+        stages = {name: round(end - at, 3) for (name, at), end in zip(self._marks, ends, strict=True)}
+        return replace(result, stages=stages, seconds=round(sum(stages.values()), 3))
+
+
+def load_table(run: Run, job: Job) -> TableResult:
+    stages = Stages(run, job.name)
+    with Workspace(run.store, job.name, run.statements[job.name]) as work:
+        stages.enter("extract")
+        standing = settle(run, work)
+        plan = plan_table(run, job, standing, job.source.describe(job.name, job.spec))
+        if is_unchanged(run, plan, standing.state):
+            publish(run, work, standing, standing.state, plan.placements, stages.started)
+            return stages.timed(TableResult("succeeded", loaded=True, notes=standing.notes))
+        staged = stage(run, job, work, standing, plan, stages)
+        return stages.timed(conclude(run, work, standing, staged, stages))
+
+
+def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable) -> Plan:
+    found = standing.found
+    others = {name: state.layout for name, state in list(run.store.states.items())} | run.layouts
+    design = evolve(with_references(design_table(job.name, job.spec, table), others), standing.state.layouts)
+    run.layouts[job.name] = design.layout
+    layout, spec = design.layout, job.spec
+    only_adds = layout.load == "append" and not layout.key
+    if found.has_rows and not (found.marker and found.marker.rows) and not only_adds:
+        raise foreign_rows(job.name)
+    placements = run.publisher.place(design.layouts, found)
+    cursor = design.cursor.name if design.cursor else None
+    run.entities[job.name] = Entity(
+        job.name, table.origin, ",".join(layout.key) or None, cursor, layout.load, spec.chunksize, True
+    )
+    rules = spec.model_dump_json(exclude={"chunksize", "active", "max_deleted", "max_rejected"}, exclude_defaults=True)
+    return Plan(
+        table, design, placements, digest(repr((job.source.identity, rules, design.origin.columns, layout.key)), 32)
+    )
+
+
+def is_unchanged(run: Run, plan: Plan, state: State) -> bool:
+    same = (plan.table.version, plan.signature) == (state.version, state.signature)
+    return same and state.version is not None and not run.options.full and not state.stored("rejects")
+
+
+def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, stages: Stages) -> Staged:
+    before = standing.state
+    full = run.options.full or plan.signature != before.signature
+    read = extract(run, job, work, plan.table, plan.design, before, full=full)
+    if read.ending.table:
+        plan = replace(plan_table(run, job, standing, read.ending.table), signature=plan.signature)
+    design, load = plan.design, plan.design.layout.load
+    if not read.ending.complete and read.ending.error and load == "truncate":
+        raise StagepostError(f"{read.ending.error} The table keeps its last complete extract.")
+
+    stages.enter("validate")
+    checked = validate(work, design, read.landing, {one.layout.name: one.limits for one in plan.placements})
+
+    stages.enter("merge")
+    retires = read.ending.complete and load in ("incremental", "truncate") and job.spec.deletes == "retire"
+    policy = job.policy or Policy(read.present if retires else None, may_update=load != "append")
+    state = replace(before, layouts=design.layouts, origin=design.origin, is_model=job.is_model)
+    counts = compare(work, state, checked, read.landing.rows, policy)
+    return Staged(plan, read, checked, policy, counts, failures_by_rule(work) if counts.rejected else {}, state)
+
+
+def conclude(run: Run, work: Workspace, standing: Standing, staged: Staged, stages: Stages) -> TableResult:
+    """Guards, commits and publishes. A failure from here on still reports the counts."""
+    counts, failures = staged.counts, staged.failures
+    result = outcome(run, work, standing, staged)
+    state = write_rejects(work, staged.state, staged.checked, counts)
+    write_reports(work, state, counts, failures)
+    if not result.loaded:
+        for file in set(state.files) - set(staged.state.files):
+            (run.store.folder / file.path).unlink()
+        return result
+    if run.options.stop.is_set() and staged.extract.ending.complete:
+        raise StoppedError
+    state = commit(run, work, standing.state, replace(staged, state=state))
+    stages.enter("publish")
+    sent = publish(run, work, standing, state, staged.plan.placements, stages.started)
+    if sent and not standing.is_published:
+        result = replace(
+            result, notes=(*result.notes, f"The target lacked earlier batches, so {sent:,} rows were sent.")
+        )
+    return result
+
+
+def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> TableResult:
+    """How the table stands if the target takes it. `loaded` is false where a guard stops it."""
+    plan, ending, counts = staged.plan, staged.extract.ending, staged.counts
+    notes = [*standing.notes, *plan.design.notes, *ending.notes, *staged.checked.notes]
+    notes += [*(note for one in plan.placements for note in one.notes), *_remarks(run, work, staged)]
+    result = TableResult(
+        "succeeded",
+        **asdict(counts),
+        failures=staged.failures,
+        notes=tuple(dict.fromkeys(notes)),
+        schema_changes=plan.design.schema_changes,
+        counters=dict(ending.counters),
+        loaded=True,
+    )
+    try:
+        check_rejects(plan.design, counts)
+        if plan.table.guarded and not run.options.force:
+            check_deletes(plan.design, counts, standing.state.current_rows)
+    except StagepostError as stopped:
+        return replace(result, status="failed", error=str(stopped), loaded=False, inserted=0, updated=0, deleted=0)
+    if ending.error:
+        return replace(result, status="failed", error=ending.error)
+    if counts.rejected and not plan.table.rejects_expected:
+        look = f"stagepost shell {run.contract.name}, then FROM rejects.{work.name}"
+        return replace(
+            result,
+            status="failed",
+            error=f"The good rows load, but {counts.rejected:,} were rejected. See them with {look}.",
+        )
+    return result
+
+
+def commit(run: Run, work: Workspace, before: State, staged: Staged) -> State:
+    """Commits rows, rejects and cursor as one batch. A run that changes none of them leaves no batch."""
+    plan, read, counts = staged.plan, staged.extract, staged.counts
+    state = replace(staged.state, batch=before.batch + 1, batch_id=uuid4().hex, stamp=now_after(before.stamp))
+    state = write_batch(work, state, staged.checked, counts, staged.policy, run.id)
+    if read.index:
+        state = read.index.write(state, rows_changed=state.files != before.files)
+    elif plan.signature != before.signature:
+        state = replace(state, files=state.files_with("cursor", None), cursor=None)
+    version = plan.table.version if read.ending.complete else None
+    state = replace(state, signature=plan.signature, version=version, memory=read.ending.memory)
+    if replace(state, batch=before.batch, batch_id=before.batch_id, stamp=before.stamp) == before:
+        return before
+    state = replace(
+        state, schema_changes=plan.design.schema_changes, row_bytes=max(before.row_bytes, read.landing.row_bytes)
+    )
+    run.store.commit(state, run.id)
+    return state
+
+
+def _remarks(run: Run, work: Workspace, staged: Staged) -> list[str]:
+    remarks = [one for placed in staged.plan.placements[0].columns for one in run.publisher.target.remarks(placed)]
+    if not remarks or not (staged.counts.inserted or staged.counts.updated):
+        return []
+    found = work.row(f"SELECT {', '.join(f'count_if({remark.broken})' for remark in remarks)} FROM accepted")
+    return [f"{count:,} {remark.name}" for remark, count in zip(remarks, found, strict=True) if count]

@@ -1,0 +1,137 @@
+"""Sets the accepted rows against the current ones, and writes the difference as a batch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from stagepost.core.errors import StagepostError
+from stagepost.core.names import FILE, string
+from stagepost.staging.compact import compact
+from stagepost.staging.sqlfiles import column_list
+from stagepost.staging.state import State, StoredFile
+from stagepost.staging.validate import Checked
+from stagepost.staging.workspace import Workspace
+
+_CHANGED = "SEMI JOIN (SELECT _sp_row FROM compared WHERE changed) USING (_sp_row)"
+
+
+@dataclass(frozen=True)
+class Counts:
+    read: int = 0
+    rejected: int = 0
+    inserted: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    deleted: int = 0
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What this extract may do to the rows that are held."""
+
+    present: str | None
+    """The relation that has every key in the source. None where absent rows are to stay."""
+    may_update: bool = True
+    moves_last_seen: bool = True
+
+
+def compare(work: Workspace, state: State, checked: Checked, read: int, policy: Policy) -> Counts:
+    """Leaves `accepted`, `compared` and `retired` in the workspace. `state` has the layouts that are to hold."""
+    layout = state.layout
+    left_out = ["failures"] * bool(checked.failures) + ["overtaken"] * bool(checked.overtaken)
+    work.view("accepted", "FROM typed" + "".join(f" ANTI JOIN {rows} USING (_sp_row)" for rows in left_out))
+    if not state.current_rows:
+        work.view("compared", "SELECT _sp_row, NULL::BIGINT AS _sp_id, true AS changed FROM accepted")
+        work.view("retired", "SELECT _sp_id FROM compared WHERE false")
+        rejected = work.count("SELECT DISTINCT _sp_row FROM failures") if checked.failures else 0
+        return _balanced(Counts(read, rejected, inserted=work.count("FROM accepted"), unchanged=checked.overtaken))
+
+    work.open(state)
+    compared = [column.name for column in layout.columns if column.compared and column.name not in layout.key]
+    if layout.key:
+        work.table("compared", work.sql("merge/compare_by_key.sql", key=layout.key, compared=compared))
+    else:
+        file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
+        work.table("compared", work.sql("merge/compare_by_values.sql", compared=compared, file=file))
+    if not policy.may_update:
+        rule, refused = string(f"changed_{'_'.join(layout.key)}"), "FROM compared WHERE changed AND _sp_id IS NOT NULL"
+        work.db.execute(f"INSERT INTO failures SELECT _sp_row, {rule} {refused}; DELETE {refused}")
+    rejected, inserted, updated, unchanged = work.row(
+        "SELECT (SELECT count(DISTINCT _sp_row) FROM failures), count(*) FILTER (_sp_id IS NULL), "
+        "count(_sp_id) FILTER (changed), count(*) FILTER (NOT changed) FROM compared"
+    )
+    deleted = 0
+    if policy.present and updated + unchanged < state.current_rows:
+        deleted = work.table("retired", work.sql("merge/retired.sql", key=layout.key, present=policy.present))
+    else:
+        work.view("retired", "SELECT _sp_id FROM compared WHERE false")
+    return _balanced(Counts(read, rejected, inserted, updated, unchanged + checked.overtaken, deleted))
+
+
+def failures_by_rule(work: Workspace) -> dict[str, int]:
+    return dict(work.db.execute("SELECT rule, count(DISTINCT _sp_row) FROM failures GROUP BY 1 ORDER BY 1").fetchall())
+
+
+def write_batch(work: Workspace, state: State, checked: Checked, counts: Counts, policy: Policy, run_id: int) -> State:
+    """Writes the files of what `compare` found. `state` already has the new batch's number and stamp."""
+    layout = state.layout
+    work.set(batch=state.batch, run_id=run_id, stamp=string(state.stamp))
+    files: list[StoredFile] = []
+    if counts.inserted or counts.updated:
+        rows = f"accepted {_CHANGED}" if state.current_rows else "accepted"
+        select = work.sql("merge/new_versions.sql", columns=layout.names + checked.raw, rows=rows)
+        files.append(_exactly(counts.inserted + counts.updated, work.write("versions", select)))
+        files += _child_versions(work, state, checked.children)
+    if counts.updated or counts.deleted:
+        files.append(
+            _exactly(counts.updated + counts.deleted, work.write("ends", work.sql("merge/ended_versions.sql")))
+        )
+    state = replace(state, files=state.files + tuple(files))
+    if layout.sightings and counts.read and (policy.moves_last_seen or counts.inserted):
+        state = replace(state, files=state.files_with("sightings", _sightings(work, state, policy)))
+    return compact(work, replace(state, current_rows=state.current_rows + counts.inserted - counts.deleted))
+
+
+def _child_versions(work: Workspace, state: State, children: Mapping[str, str]) -> list[StoredFile]:
+    written = (
+        work.write(
+            "versions",
+            work.sql("merge/new_versions.sql", columns=child.names, rows=f"{children[child.name]} {_CHANGED}"),
+            child.name,
+        )
+        for child in state.layouts[1:]
+        if child.name in children
+    )
+    return [file for file in written if file.rows]
+
+
+def write_rejects(work: Workspace, state: State, checked: Checked, counts: Counts) -> State:
+    """The state with this extract's rejects in place of the last one's. The same rejects again take no more room."""
+    if not counts.rejected:
+        return replace(state, files=state.files_with("rejects", None))
+    file = _exactly(counts.rejected, work.write("rejects", work.sql("validate/rejects.sql", columns=checked.landed)))
+    if any(earlier.sha256 == file.sha256 for earlier in state.stored("rejects")):
+        (work.store.folder / file.path).unlink()
+        return state
+    return replace(state, files=state.files_with("rejects", file))
+
+
+def _sightings(work: Workspace, state: State, policy: Policy) -> StoredFile:
+    key = column_list(state.layout.key)
+    work.view("sightings", work.store.relations(state).sightings())
+    # A key that is held and now rejected was still seen.
+    seen_again = f"SELECT {key}, _sp_row FROM typed SEMI JOIN sightings USING ({key})"
+    new = f"SELECT {key}, _sp_row FROM accepted ANTI JOIN sightings USING ({key})"
+    met = f"({seen_again} UNION ALL {new})" if policy.moves_last_seen else f"({new})"
+    return work.write("sightings", work.sql("merge/sightings.sql", key=state.layout.key, met=met))
+
+
+def _balanced(counts: Counts) -> Counts:
+    if counts.read != counts.rejected + counts.inserted + counts.updated + counts.unchanged:
+        raise StagepostError(f"The rows do not add up, so nothing was committed: {counts}. Run `stagepost verify`.")
+    return counts
+
+
+def _exactly(rows: int, file: StoredFile) -> StoredFile:
+    if file.rows != rows:
+        raise StagepostError(f"{rows:,} {file.kind} were due and {file.rows:,} were written, so nothing was committed.")
+    return file

@@ -1,0 +1,113 @@
+"""A table's Parquet files as SQL relations."""
+
+import glob
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from stagepost.core.names import CURRENT, EXPIRED, FILE, FIRST_SEEN, INGESTED, LAST_SEEN, LINE, RAW, identifier, string
+from stagepost.core.schema import Layout
+from stagepost.staging.sqlfiles import column_list, render
+from stagepost.staging.state import State, StoredFile
+
+_VERSION_COLUMNS = {"_sp_id": "BIGINT", "_sp_run": "BIGINT", "_sp_at": "TIMESTAMP", FILE: "VARCHAR", LINE: "BIGINT"}
+_END_COLUMNS = {
+    "_sp_id": "BIGINT",
+    "_sp_batch": "INTEGER",
+    "_sp_run": "BIGINT",
+    "_sp_at": "TIMESTAMP",
+    "_sp_deleted": "BOOLEAN",
+}
+
+
+def read_parquet(paths: Iterable[PurePath]) -> str:
+    listed = ", ".join(string(glob.escape(path.as_posix())) for path in paths)
+    return f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
+
+
+def no_rows(columns: Mapping[str, str]) -> str:
+    return f"SELECT {', '.join(f'NULL::{kind} AS {identifier(name)}' for name, kind in columns.items())} WHERE false"
+
+
+def stored_types(layout: Layout, names: Iterable[str] | None = None) -> dict[str, str]:
+    types = {column.name: column.type.stored_as for column in layout.columns}
+    return types if names is None else {name: types[name] for name in names}
+
+
+@dataclass(frozen=True)
+class Relations:
+    """Each method gives a SELECT. Those that take a layout serve child tables too."""
+
+    state: State
+    folder: PurePath
+
+    def versions(self, layout: Layout, *, raw: bool = False) -> str:
+        raw_columns = {RAW + column.name: "VARCHAR" for column in self.state.origin.columns if raw}
+        return self.read(
+            self.state.stored("versions", layout.name), stored_types(layout) | _VERSION_COLUMNS | raw_columns
+        )
+
+    def ends(self) -> str:
+        return self.read(self.state.stored("ends"), _END_COLUMNS)
+
+    def sightings(self) -> str:
+        key = stored_types(self.state.layout, self.state.layout.key)
+        return self.read(self.state.stored("sightings"), key | {FIRST_SEEN: "TIMESTAMP", LAST_SEEN: "TIMESTAMP"})
+
+    def history(self, layout: Layout, *, raw: bool = False) -> str:
+        return render(
+            "merge/history.sql", versions=f"({self.versions(layout, raw=raw)})", ends=f"({self.ends()})"
+        ).rendered
+
+    def current(self, layout: Layout) -> str:
+        if not self.state.stored("ends"):
+            return self.versions(layout)
+        return render("merge/current.sql", versions=f"({self.versions(layout)})", ends=f"({self.ends()})").rendered
+
+    def rejects(self) -> str:
+        """The rows that stand rejected, as text, with _sp_file, _sp_line, _sp_reject, _sp_text and the list _sp_reasons."""
+        columns = {column.name: "VARCHAR" for column in self.state.origin.columns}
+        places = {
+            FILE: "VARCHAR",
+            LINE: "BIGINT",
+            "_sp_reject": "VARCHAR",
+            "_sp_text": "VARCHAR",
+            "_sp_reasons": "VARCHAR[]",
+        }
+        return self.read(self.state.stored("rejects"), columns | places)
+
+    def landed(self) -> str:
+        """Every version as the source sent it. A raw form is stored only where the typed value does not give it."""
+        filled = {source: f"CAST({identifier(name)} AS VARCHAR)" for name, source in self.state.origin.inputs}
+        columns = [
+            f"coalesce({identifier(RAW + column.name)}, {filled.get(column.name, 'NULL')}) AS {identifier(column.name)}"
+            for column in self.state.origin.columns
+        ]
+        kept = f"{FILE}, {LINE}, _sp_run, _sp_at, _sp_current"
+        return f"SELECT {', '.join([*columns, kept])} FROM ({self.history(self.state.layout, raw=True)})"
+
+    def views(self, layout: Layout) -> dict[str, str]:
+        """What people query, by schema."""
+        names = column_list(layout.names)
+        stamps = f"_sp_at AS {INGESTED}, _sp_ended_at AS {EXPIRED}, _sp_current AS {CURRENT}, _sp_run AS ingest_run_id"
+        views = {
+            "models" if self.state.is_model else "current": f"SELECT {names} FROM ({self.current(layout)})",
+            "history": f"SELECT {names}, {stamps} FROM ({self.history(layout)})",
+        }
+        if layout.parent:
+            return views
+        places = f"{FILE} AS source_file, {LINE} AS source_line"
+        return views | {
+            "rejects": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_reject, _sp_text, _sp_reasons), {places}, _sp_text AS source_text, "
+            f"array_to_string(_sp_reasons, '; ') AS rejection_reason FROM ({self.rejects()})",
+            "landing": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_run, _sp_at, _sp_current), {places}, "
+            f"_sp_run AS ingest_run_id FROM ({self.landed()})",
+        }
+
+    def read(self, files: Iterable[StoredFile], columns: Mapping[str, str]) -> str:
+        """The files with exactly these columns: older files may lack a column, or hold it in a narrower type."""
+        paths = [self.folder / file.path for file in files]
+        if not paths:
+            return no_rows(columns)
+        union = f"{no_rows(columns)} UNION ALL BY NAME SELECT * FROM {read_parquet(paths)}"
+        return f"SELECT {column_list(columns)} FROM ({union})"

@@ -1,0 +1,93 @@
+"""One table's own DuckDB connection while it is worked on. Its views and tables are seen by no other."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from typing import Any, Self
+from uuid import uuid4
+
+import pyarrow as pa
+
+from stagepost.core.names import file_name, string
+from stagepost.staging.sqlfiles import Statement, render
+from stagepost.staging.state import Kind, State, StoredFile
+from stagepost.staging.store import Store
+
+BATCH_BYTES = 16 << 20
+BATCH_ROWS = 65_536
+PARQUET = (
+    "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 4096, WRITE_BLOOM_FILTER false, "
+    "ROW_GROUP_SIZE_BYTES '24MB'"
+)
+
+
+class Workspace:
+    def __init__(self, store: Store, name: str, statements: list[Statement] | None = None) -> None:
+        self.store, self.name = store, name
+        self.db = store.engine.cursor()
+        self.scratch = store.scratch / uuid4().hex[:12]
+        self.statements = [] if statements is None else statements
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def sql(self, file: str, /, **values: object) -> str:
+        """A file of sql/, rendered, and noted for the run's record."""
+        statement = render(file, **values)
+        self.statements.append(statement)
+        return statement.rendered
+
+    def view(self, name: str, select: str) -> None:
+        self.db.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS\n{select}")
+
+    def table(self, name: str, select: str) -> int:
+        return int(self.row(f"CREATE OR REPLACE TEMP TABLE {name} AS\n{select}")[0])
+
+    def insert(self, name: str, select: str) -> int:
+        return int(self.row(f"INSERT INTO {name}\n{select}")[0])
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        row: tuple[Any, ...] = self.db.execute(sql).fetchall()[0]
+        return row
+
+    def count(self, select: str) -> int:
+        return int(self.row(f"SELECT count(*) FROM (\n{select}\n)")[0])
+
+    def types(self, relation: str) -> dict[str, str]:
+        described = self.db.sql(f"FROM {relation}")
+        spelled = (str(kind).replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ") for kind in described.types)
+        return dict(zip(described.columns, spelled, strict=True))
+
+    def set(self, **variables: object) -> None:
+        self.db.execute(";".join(f"SET VARIABLE {name} = {value}" for name, value in variables.items()))
+
+    def batches(self, select: str, row_bytes: int = 0) -> Iterator[pa.RecordBatch]:
+        """Streams a query. Nothing else may run in this workspace until the last batch has been taken."""
+        rows = max(1, min(BATCH_ROWS, BATCH_BYTES // max(row_bytes, 1)))
+        with self.db.sql(select).to_arrow_reader(rows) as reader:
+            yield from reader
+
+    def write(self, kind: Kind, select: str, table: str | None = None) -> StoredFile:
+        """Writes a file into the store. It is no part of the table until a committed state lists it."""
+        relative = f"{file_name(self.name)}/{uuid4().hex[:8]}-{kind}-{uuid4().hex[:4]}.parquet"
+        path = self.store.folder / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (rows,) = self.row(f"COPY (\n{select}\n) TO {string(path)} ({PARQUET})")
+        with path.open("r+b") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+            os.fsync(file.fileno())
+        return StoredFile(table or self.name, kind, relative, rows, path.stat().st_size, checksum)
+
+    def open(self, state: State) -> None:
+        """Defines versions, ends, current_rows and sightings over a state's files."""
+        relations = self.store.relations(state)
+        self.view("versions", relations.versions(state.layout))
+        self.view("ends", relations.ends())
+        self.view("current_rows", self.sql("merge/current.sql", versions="versions", ends="ends"))
+        if state.layout.sightings:
+            self.view("sightings", relations.sightings())

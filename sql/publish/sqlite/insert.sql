@@ -1,0 +1,3 @@
+-- Adds one row for each row of parameters.
+INSERT OR ABORT INTO {{ table }} ({{ values | join(", ") }})
+VALUES ({{ values.values() | join(", ") }})

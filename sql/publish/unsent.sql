@@ -1,0 +1,14 @@
+-- The versions that the target lacks, with the columns that the load method adds.
+SELECT
+    {{ layout.names | names }}
+    {% for stamp in layout.stamps %}
+    , {{ stamps[stamp.name] }} AS {{ stamp.name }}
+    {% endfor %}
+FROM {{ history }}
+{% if layout.sightings %}
+LEFT JOIN sightings USING ({{ layout.key | names }})
+{% endif %}
+WHERE _sp_id >= (getvariable('first_unsent')::BIGINT << 40)
+{% if layout.load != "incremental" %}
+    AND _sp_current
+{% endif %}

@@ -1,0 +1,11 @@
+-- Each rejected row as the source sent it, with where it stood and all its reasons.
+SELECT
+    {% for name in columns %}
+    CAST(landed.{{ name | name }} AS VARCHAR) AS {{ name | name }},
+    {% endfor %}
+    _sp_file, _sp_line, _sp_reject, _sp_text, reasons._sp_reasons
+FROM landed
+JOIN (
+    SELECT _sp_row, list(DISTINCT rule ORDER BY rule) AS _sp_reasons FROM failures GROUP BY _sp_row
+) AS reasons USING (_sp_row)
+ORDER BY _sp_file, _sp_line, _sp_row
