@@ -188,11 +188,11 @@ class Server:
             self._initialise()
             shutil.move(self.data, template)
 
-        _hand_over(self.folder)
+        hand_over(self.folder)
         identity = self._run([self.program, "--version"]) + self.user + self.password
         digest = hashlib.sha256(identity.encode("utf-8")).hexdigest()[:12]
         shutil.copytree(cached(f"{self.name.lower()}-data-{digest}", build), self.data)
-        _hand_over(self.folder)
+        hand_over(self.folder)
 
 
 class MySQL(Server):
@@ -235,7 +235,7 @@ class MySQL(Server):
             f"ALTER USER 'root'@'localhost' IDENTIFIED BY '{self.password}';\n",
             encoding="utf-8",
         )
-        _hand_over(accounts)
+        hand_over(accounts)
         return [
             self.program,
             "--no-defaults",
@@ -312,7 +312,7 @@ class PostgreSQL(Server):
     def _initialise(self) -> None:
         password = self.folder / "password"
         password.write_text(self.password, encoding="utf-8")
-        _hand_over(password)
+        hand_over(password)
         login = [f"--username={self.user}", f"--pwfile={password}", "--auth=scram-sha-256"]
         self._run([self.program.with_stem("initdb"), *login, "--encoding=UTF8", "--locale=C", "--no-sync", self.data])
 
@@ -397,7 +397,7 @@ def _unprivileged() -> dict[str, Any]:
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
-def _hand_over(path: Path) -> None:
+def hand_over(path: Path) -> None:
     """Give a file, or a folder and its contents, to the user that the servers run as."""
     if owner := _unprivileged():
         for entry in [path, *path.rglob("*")]:

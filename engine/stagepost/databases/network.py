@@ -1,6 +1,7 @@
 """Which servers are on this machine, and one plain sentence for each way in which a connection fails."""
 
 from ipaddress import ip_address
+from pathlib import Path
 
 from stagepost.contract.connection import Address
 from stagepost.core.errors import StagepostError, TransientError
@@ -69,3 +70,11 @@ def server_said(address: Address, reason: str, kind: type[StagepostError] = Stag
 def clause(address: Address, reason: str) -> str:
     """The first line of a driver's message, without the password or a full stop."""
     return Secrets(frozenset({address.pwd})).redact(reason).strip().partition("\n")[0].rstrip(". ")
+
+
+def authority_file(address: Address, *option_names: str) -> str | None:
+    """The file of trusted certificates that the URL names, for a server whose authority the system does not know."""
+    named = next((value for key, value in address.options if key in option_names), None)
+    if named and named != "system" and not Path(named).is_file():
+        raise StagepostError(f"There is no certificate file at {named}: check `{option_names[0]}` in the URL.")
+    return None if named == "system" else named

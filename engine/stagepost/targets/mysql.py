@@ -1,0 +1,289 @@
+"""MySQL 8 and later, and MariaDB, as a target."""
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from threading import Lock
+
+from stagepost.contract.connection import Address
+from stagepost.contract.model import TargetSpec
+from stagepost.core.errors import ContractError, StagepostError
+from stagepost.core.names import digest, shorten
+from stagepost.core.schema import Column, Layout, Rule
+from stagepost.databases.base import CatalogueTable, TableName
+from stagepost.databases.mysql_types import base_name, sizes
+from stagepost.targets.base import Target, check_count
+from stagepost.targets.mysql_bulk import Loader, load_fields, pieces
+from stagepost.targets.mysql_columns import KEY_CHARACTERS, PAGE_BYTES, is_string, native_columns, page_bytes
+from stagepost.targets.mysql_limits import column_limits, row_limits
+from stagepost.targets.mysql_swap import Swap, Writer
+from stagepost.targets.placement import Delivery, Placed, Placement, Step
+
+ROWS_WORTH_TWO_CONNECTIONS = 50_000
+# InnoDB would refuse a table whose rows could outgrow a page. A rule rejects the rows that really do.
+_ALLOW_WIDE_ROWS = "SET SESSION innodb_strict_mode = OFF"
+_DUPLICATE_INDEX = 1061
+_NOT_IN_A_NAME = re.compile(r"[\0\U00010000-\U0010ffff]|\s$")
+# A table's name is also a file's, in which a character other than a plain letter or digit takes up to five bytes.
+_FILE_NAME_BYTES = 240
+
+
+class MySQLTarget(Target[Writer]):
+    max_name = 64
+    max_columns = 1017
+    serial = "BIGINT AUTO_INCREMENT"
+    # Each server reads one of the two comments: its own name for the collation that keeps every text apart.
+    table_options = (
+        " ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4"
+        " /*!80000 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */"
+    )
+
+    def __init__(self, address: Address, spec: TargetSpec) -> None:
+        if not (spec.schema_ or address.database):
+            raise ContractError("A MySQL target needs a database: end its URL with one, or set `schema`.")
+        super().__init__(replace(address, database=spec.schema_ or address.database), spec)
+        self.packet_bytes = 1 << 30
+        self.infile = False
+
+    def connect(self) -> Writer:
+        return Writer(self.address, writable=True)
+
+    @property
+    def schema(self) -> str:
+        return self.address.database
+
+    def schema_statements(self) -> list[str]:
+        return [f"CREATE DATABASE IF NOT EXISTS {self.dialect.quote(self.schema)} CHARACTER SET utf8mb4"]
+
+    def set_up(self, database: Writer) -> None:
+        chosen, self.packet_bytes, infile = database.rows("SELECT DATABASE(), @@max_allowed_packet, @@local_infile")[0]
+        self.infile = bool(infile) and self.spec.bulk
+        if chosen is None:
+            super().set_up(database)
+            database.close()
+
+    # Names and types
+
+    def name(self, text: str) -> str:
+        legal = _NOT_IN_A_NAME.sub("_", text)
+        name = super().name(text if legal == text else f"{legal}_{digest(text)}")
+        fits_a_file = len(re.sub(r"\W", "@0000", name, flags=re.ASCII)) <= _FILE_NAME_BYTES
+        return name if fits_a_file else shorten(name, _FILE_NAME_BYTES // 5)
+
+    def native_columns(self, layout: Layout) -> Sequence[Column]:
+        return native_columns(layout)
+
+    def limits(self, placed: Placed, layout: Layout) -> list[Rule]:
+        if placed.column != layout.columns[0]:
+            return column_limits(placed)
+        return column_limits(placed) + row_limits(layout.columns, native_columns(layout), self.packet_bytes)
+
+    # Definitions
+
+    def foreign_key_name(self, placement: Placement, columns: tuple[str, ...]) -> str:
+        name = self.index_name(placement.table.name, f"{'_'.join(columns)}_link")
+        return f"CONSTRAINT {self.dialect.quote(name)} "
+
+    def create_table(self, placement: Placement) -> list[str]:
+        return _for_wide_rows(placement) + super().create_table(placement)
+
+    def index(
+        self, placement: Placement, purpose: str, columns: tuple[str, ...], *, unique: bool = False, where: str = ""
+    ) -> list[str]:
+        # The primary key serves every merge, and InnoDB gives each foreign key an index by itself.
+        if where or any(reference.columns == columns for reference in placement.layout.references):
+            return []
+        name = self.dialect.quote(self.index_name(placement.table.name, purpose))
+        parts = ", ".join(self._index_parts(placement.pick(columns)))
+        return [f"CREATE {'UNIQUE ' * unique}INDEX {name} ON {self.dialect.qualified(placement.table)} ({parts})"]
+
+    def add_column(self, placement: Placement, placed: Placed) -> list[str]:
+        return _for_wide_rows(placement) + super().add_column(placement, placed)
+
+    def alter_columns(self, placement: Placement, changed: Sequence[Placed], existing: CatalogueTable) -> list[str]:
+        changes = ", ".join(f"MODIFY {self.column_definition(placed)}" for placed in changed)
+        return [*_for_wide_rows(placement), f"ALTER TABLE {self.dialect.qualified(placement.table)} {changes}"]
+
+    def define(self, database: Writer, statements: Sequence[str]) -> None:
+        if statements:
+            database.execute("SET foreign_key_checks = 0")
+        for statement in statements:
+            try:
+                database.execute(statement)
+            except StagepostError as error:
+                # MySQL has no CREATE INDEX IF NOT EXISTS.
+                if (error.__cause__ or error).args[0] != _DUPLICATE_INDEX:
+                    raise
+
+    # Loading
+
+    @contextmanager
+    def transaction(self, database: Writer) -> Iterator[None]:
+        database.execute("BEGIN")
+        try:
+            yield
+        except BaseException:
+            # Closing rolls back too, but the server would hold the locks until it had noticed.
+            with suppress(StagepostError):
+                database.roll_back()
+            database.close()
+            raise
+        database.execute("COMMIT")
+
+    def deliver(self, database: Writer, delivery: Delivery) -> None:
+        root = delivery.placements[0]
+        if not root.ours:
+            _require_transactions(database, root.table)
+        if delivery.is_new:
+            # DDL would commit the transaction. These are the few indexes of child tables.
+            self.define(database, [sql for placement in delivery.placements for sql in self.create_indexes(placement)])
+        # Our own foreign keys have been checked by rules already. The user's have not.
+        database.execute(f"SET foreign_key_checks = {int(not root.ours)}")
+        if not self._deliver_by_swap(database, delivery):
+            super().deliver(database, delivery)
+
+    def index_new(self, database: Writer, delivery: Delivery) -> None:
+        """`deliver` has done it."""
+
+    def run(self, database: Writer, step: Step) -> int:
+        if step.action == "insert":
+            return self._fill(database, step, step.placement.table)
+        placement, quote = step.placement, database.quote
+        changes = TableName(self.schema, "stagepost_changes")
+        tables = {"table": database.qualified(placement.table), "changes": database.qualified(changes)}
+        # A table of the user's may have no index on the key. The server then scans it once, and looks up the changes.
+        index = [] if placement.ours else self._index_parts(step.match)
+        columns = [quote(placed.name) for placed in step.columns]
+        create = self.sql(placement.layout.name, "mysql/changes.sql", **tables, index=index, columns=columns)
+        for statement in (*_for_wide_rows(placement), create):
+            database.execute(statement)
+        self._fill(database, step, changes)
+        statement = self.sql(
+            placement.layout.name,
+            f"mysql/{step.action}.sql",
+            **tables,
+            join="STRAIGHT_JOIN" if placement.ours else "JOIN",
+            same_key=self._same_key(step),
+            assignments=self._assignments(step),
+            current=step.current and quote(step.current.name),
+        )
+        matched = database.write(statement)
+        database.execute(f"DROP TEMPORARY TABLE {tables['changes']}")
+        return matched
+
+    def _loader(self, step: Step, table: TableName) -> Loader:
+        owner, quote, into = step.placement.layout.name, self.dialect.quote, self.dialect.qualified(table)
+        if self.infile:
+            statement = self.sql(owner, "mysql/load.sql", table=into, **load_fields(step.columns, quote))
+        else:
+            statement = self.sql(
+                owner, "mysql/insert.sql", table=into, columns=[quote(one.name) for one in step.columns]
+            )
+        return Loader(statement, self.infile, self.packet_bytes)
+
+    def _fill(self, database: Writer, step: Step, table: TableName) -> int:
+        loader = self._loader(step, table)
+        with closing(pieces(step)) as rows:
+            return sum(loader.send(database, piece) for piece in rows)
+
+    def _deliver_by_swap(self, database: Writer, delivery: Delivery) -> bool:
+        """Returns whether the batch was one for a swap."""
+        if len(delivery.placements) != 1 or len(delivery.steps) != 1 or not delivery.replaces:
+            return False
+        (step,) = delivery.steps
+        swap = Swap(database, step.placement.table)
+        if not step.placement.ours or step.affects < ROWS_WORTH_TWO_CONNECTIONS or not swap.is_harmless():
+            return False
+        for statement in _for_wide_rows(step.placement):
+            database.execute(statement)
+        with swap.locked():
+            side = swap.begin(step.affects)
+            if side is None:
+                return False
+            try:
+                with self.transaction(database):
+                    delivery.claim()
+                    check_count(step, self._fill_in_parallel(database, step, side))
+                    delivery.record()
+            except Exception:
+                with suppress(StagepostError):
+                    database.describe(step.placement.table)
+                raise
+            swap.finish(step.affects)
+        return True
+
+    def _fill_in_parallel(self, database: Writer, step: Step, side: TableName) -> int:
+        """The second connection commits its share. `database` gets the first piece, so its share is never empty."""
+        loader, lock = self._loader(step, side), Lock()
+        with closing(pieces(step)) as rows, self.pool.lend() as second, ThreadPoolExecutor(1) as thread:
+
+            def take_turns(connection: Writer, piece: object = None) -> int:
+                stored = 0
+                try:
+                    while True:
+                        stored += 0 if piece is None else loader.send(connection, piece)
+                        with lock:
+                            if (piece := next(rows, None)) is None:
+                                return stored
+                finally:
+                    with lock:
+                        rows.close()
+
+            first = next(rows, None)
+            with self.transaction(second):
+                theirs = thread.submit(take_turns, second)
+                try:
+                    stored = take_turns(database, first)
+                finally:
+                    theirs.exception()
+                return stored + theirs.result()
+
+    def _index_parts(self, columns: Sequence[Placed]) -> list[str]:
+        share = KEY_CHARACTERS // len(columns)
+        return [
+            f"{self.dialect.quote(placed.name)}{f'({length})' if (length := _prefix(placed.held, share)) else ''}"
+            for placed in columns
+        ]
+
+    def _same_key(self, step: Step) -> list[str]:
+        tests = []
+        for placed in step.match:
+            name = self.dialect.quote(placed.name)
+            tests.append(f"held.{name} = changed.{name}")
+            if placed.held.type.is_text and not step.placement.ours:
+                # The user's collation may take `ae` for `AE`.
+                tests.append(f"CAST(held.{name} AS BINARY) = CAST(changed.{name} AS BINARY)")
+        return tests
+
+    def _assignments(self, step: Step) -> list[str]:
+        """A time that the user's table sets ON UPDATE is given its own value, or an old version would lose it."""
+        sides = dict.fromkeys(step.values, "changed")
+        if not step.placement.ours:
+            times = (placed for placed in step.placement.columns if placed.held.type.kind.startswith("timestamp"))
+            sides = dict.fromkeys(times, "held") | sides
+        return [
+            f"held.{name} = {side}.{name}" for one, side in sides.items() for name in [self.dialect.quote(one.name)]
+        ]
+
+
+def _for_wide_rows(placement: Placement) -> list[str]:
+    is_wide = placement.ours and page_bytes(placed.held for placed in placement.columns) > PAGE_BYTES
+    return [_ALLOW_WIDE_ROWS] if is_wide else []
+
+
+def _prefix(held: Column, share: int) -> int | None:
+    """How much of a long string an index takes."""
+    name = base_name(held.native)
+    if is_string(held) and name.endswith(("text", "blob")):
+        return min(share, 60)
+    return share if name.endswith(("char", "binary")) and sizes(held.native)[0] > share else None
+
+
+def _require_transactions(database: Writer, table: TableName) -> None:
+    engines = "information_schema.tables JOIN information_schema.engines USING (engine)"
+    if found := database.rows(
+        f"SELECT engine FROM {engines} WHERE {database.in_catalogue(table)} AND transactions <> 'YES'"
+    ):
+        raise StagepostError(f"{table} uses {found[0][0]}, which can't undo a failed load. Change it to InnoDB.")

@@ -1,0 +1,86 @@
+"""Sends rows to MySQL. DuckDB writes each row as SQL text, and slices of that text go to the server as they are."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from stagepost.core.errors import RefusedDataError
+from stagepost.core.threads import ahead
+from stagepost.databases.mysql import MySQL
+from stagepost.databases.mysql_types import base_name
+from stagepost.targets.placement import Placed, Step
+
+# The server parses longer statements more slowly for each row.
+STATEMENT_ROWS = 1000
+STATEMENT_BYTES = 1 << 20
+PIECE_ROWS = 25_000
+
+
+@dataclass(frozen=True)
+class Loader:
+    """`statement` is the start of an INSERT or, with `infile`, a whole LOAD DATA."""
+
+    statement: str
+    infile: bool
+    packet_bytes: int
+
+    def send(self, database: MySQL, rows: pa.LargeBinaryArray) -> int:
+        _, offset_buffer, text_buffer = rows.buffers()
+        offsets = memoryview(offset_buffer).cast("B").cast("q")[rows.offset : rows.offset + len(rows) + 1]
+        text = memoryview(text_buffer).cast("B")
+        if self.infile:
+            return database.load(self.statement, text[offsets[0] : offsets[-1]])
+        head, first, stored = self.statement.encode("utf-8"), 0, 0
+        while first < len(rows):
+            fitting = bisect_right(offsets, offsets[first] + STATEMENT_BYTES) - 1
+            end = max(first + 1, min(first + STATEMENT_ROWS, fitting))
+            statement = head + text[offsets[first] : offsets[end] - len(",")]
+            if len(statement) >= self.packet_bytes - 1:
+                raise RefusedDataError(f"A row is larger than max_allowed_packet at {database.address}: raise that.")
+            stored += database.write(statement)
+            first = end
+        return stored
+
+
+def pieces(step: Step) -> Generator[pa.LargeBinaryArray]:
+    """The step's rows, each as `(1,'a'),`. The next batch is made while this one is sent."""
+    row = (
+        "concat('(', " + ", ',', ".join(f"coalesce({_literal(placed)}, 'NULL')" for placed in step.columns) + ", '),')"
+    )
+    with closing(ahead(step.read([row]))) as batches:
+        for batch in batches:
+            rows = batch.column(0).cast(pa.large_binary())
+            yield from (rows.slice(start, PIECE_ROWS) for start in range(0, len(rows), PIECE_ROWS))
+
+
+def load_fields(columns: Sequence[Placed], quote: Callable[[str], str]) -> dict[str, list[str]]:
+    """LOAD DATA takes every field for text, so hex and the numbers that it would misread pass through a variable."""
+    fields, decoded = [], []
+    for position, placed in enumerate(columns):
+        name, variable = quote(placed.name), f"@field{position}"
+        if placed.held.type.kind == "binary":
+            decoded.append(f"{name} = UNHEX(SUBSTRING({variable}, 3, LENGTH({variable}) - 3))")
+        elif base_name(placed.held.native) in ("bit", "year"):
+            decoded.append(f"{name} = CAST({variable} AS UNSIGNED)")
+        else:
+            variable = name
+        fields.append(variable)
+    return {"fields": fields, "decoded": decoded}
+
+
+def _literal(placed: Placed) -> str:
+    value, kind = placed.value, placed.held.type
+    if kind.kind == "bool":
+        return f"CASE {value} WHEN true THEN '1' WHEN false THEN '0' END"
+    if kind.is_number:
+        return f"CAST({value} AS VARCHAR)"
+    if kind.kind == "binary":
+        return f"'X''' || hex({value}) || ''''"
+    if kind.is_text:
+        return rf"'''' || replace(replace({value}, '\', '\\'), '''', '\''') || ''''"
+    if kind.kind == "timestamptz":
+        value = f"make_timestamp(epoch_us({value}))"
+    return f"'''' || CAST({value} AS VARCHAR) || ''''"
