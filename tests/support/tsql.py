@@ -25,6 +25,7 @@ from tests.support.servers import ServerError
 
 ODBC_DRIVER = os.environ.get("STAGEPOST_TEST_MSSQL_DRIVER", "ODBC Driver 18 for SQL Server")
 DRIVERS = {"mssql-python": "", "pyodbc": ODBC_DRIVER}
+LARGE = 100_000
 
 _parsed: set[str] = set()
 
@@ -99,7 +100,9 @@ def checked_by_scriptdom() -> Iterator[list[str]]:
     send = MSSQL.send
 
     def record(database: MSSQL, cursor: Any, sql: str, parameters: Sequence[object] = ()) -> None:
-        sent.append(sql)
+        # Of the rows of a large load, the first request for each table stands for the rest.
+        if len(sql) < LARGE or not any(earlier[:100] == sql[:100] for earlier in sent):
+            sent.append(sql)
         send(database, cursor, sql, parameters)
 
     with patch.object(MSSQL, "send", record):

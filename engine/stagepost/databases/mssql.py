@@ -77,15 +77,15 @@ class MSSQL(ODBCConnection):
         return [TableName(row[0], row[1]) for row in self.rows(_TABLES.format(condition=users))]
 
     def describe(self, table: TableName) -> CatalogueTable | None:
-        # The second test finds a listed table whose schema has a dot in its name.
-        condition = (
-            f"object_id = OBJECT_ID({self.literal(self.qualified(table))}) "
-            f"OR TABLE_SCHEMA + '.' + TABLE_NAME = {self.literal(str(table))}"
-        )
+        wanted = f"OBJECT_ID({self.literal(self.qualified(table))})"
+        condition = f"TABLE_SCHEMA = OBJECT_SCHEMA_NAME({wanted}) AND TABLE_NAME = OBJECT_NAME({wanted})"
         found = self.rows(_TABLES.format(condition=condition))
+        if not found and "." in table.name and not self.writable:
+            # A listed table whose schema has a dot in its name.
+            found = self.rows(_TABLES.format(condition=f"TABLE_SCHEMA + '.' + TABLE_NAME = {self.literal(str(table))}"))
         if not found:
             return None
-        schema, name, kind, object_id = min(found, key=lambda row: row[1].casefold() != table.name.casefold())
+        schema, name, kind, object_id = found[0]
         traits = self.rows(_TRAITS.format(id=object_id))
         hidden = {row[0] for row in traits if row[1]}
         listed = self.rows(_COLUMNS.format(schema=self.literal(schema), name=self.literal(name)))
