@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
 
+import certifi
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -213,8 +214,10 @@ def test_a_remote_server_is_verified_by_authority_and_name(database, certified):
 
 
 @with_certificates
-def test_the_systems_authorities_are_trusted(database, certified, monkeypatch):
-    monkeypatch.setenv("SSL_CERT_FILE", str(database.server.data / "authority.crt"))
+def test_the_systems_authorities_are_trusted(database, certified, monkeypatch, tmp_path):
+    bundle = tmp_path / "bundle.pem"
+    bundle.write_bytes(Path(certifi.where()).read_bytes() + (database.server.data / "authority.crt").read_bytes())
+    monkeypatch.setenv("SSL_CERT_FILE", str(bundle))
     assert things(certified.partition("?")[0]) == [(1,)]
 
 

@@ -22,7 +22,7 @@ from typing import Any
 import platformdirs
 from filelock import FileLock
 
-MYSQL_PACKAGE = ("mysql-server", "9.6.0")
+MYSQL_PACKAGE = ("mysql-server", os.environ.get("STAGEPOST_TEST_MYSQL_VERSION", "9.6.0"))
 POSTGRESQL_PACKAGE = ("postgresql", "18.6")
 
 HOST = "127.0.0.1"

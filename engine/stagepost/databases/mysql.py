@@ -120,12 +120,13 @@ class MySQL(Database):
             "ORDER BY constraint_name, ordinal_position",
         )
         columns = tuple(Column(row[0], logical_type(row[1]), bool(row[2]), native=row[1]) for row in listed)
+        # The key of a system-versioned table ends in a hidden column. Any other that is hidden from the login voids it.
+        parts = tuple(part for (part,) in key if (kind, part) != ("SYSTEM VERSIONED", "row_end"))
         return CatalogueTable(
             name=TableName(schema, name),
             columns=columns,
-            # The key of a system-versioned table ends in a hidden column.
-            key=tuple(part for (part,) in key if any(column.name == part for column in columns)),
-            references=tuple(self._reference(list(parts)) for _, parts in groupby(links, key=lambda link: link[0])),
+            key=parts if {column.name for column in columns}.issuperset(parts) else (),
+            references=tuple(self._reference(list(link)) for _, link in groupby(links, key=lambda row: row[0])),
             is_view="VIEW" in kind,
             self_filled=frozenset(row[0] for row in listed if row[3]),
         )

@@ -75,6 +75,10 @@ class Target(ABC, Generic[D]):
         """Rules over `placed.value` for what the column can't hold although its logical type can."""
         return []
 
+    def row_limits(self, columns: Sequence[Placed]) -> list[Rule]:
+        """Rules for a row that is too large, although each of its values fits."""
+        return []
+
     def remarks(self, placed: Placed) -> list[Rule]:
         """Conditions that the summary counts, each named by the rest of a sentence that starts with the count."""
         return []

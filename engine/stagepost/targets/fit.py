@@ -31,7 +31,7 @@ def fit_new(target: Target[Any], layout: Layout, *, has_children: bool = False) 
         _place(target, layout, column, target.name(column.name), kept)
         for column, kept in zip(columns, held, strict=True)
     ]
-    limits = tuple(rule for one in placed for rule in _limits(target, layout, one))
+    limits = _limits(target, layout, placed)
     return Placement(layout, target.table(layout.name), tuple(placed), True, has_children, limits)
 
 
@@ -55,7 +55,7 @@ def fit_existing(target: Target[Any], layout: Layout, table: CatalogueTable) -> 
     notes = [f"Dropped, as the target table lacks them: {', '.join(dropped)}."] if dropped else []
     if unfilled:
         notes.append(f"NULL or default, as the source lacks them: {', '.join(held.name for held in unfilled)}.")
-    limits = tuple(rule for one in placed for rule in _limits(target, layout, one))
+    limits = _limits(target, layout, placed)
     return Placement(layout, table.name, tuple(placed), ours=False, limits=limits, notes=tuple(notes))
 
 
@@ -73,7 +73,12 @@ def _is_stamp(layout: Layout, column: Column) -> bool:
     return column in layout.stamps
 
 
-def _limits(target: Target[Any], layout: Layout, placed: Placed) -> list[Rule]:
+def _limits(target: Target[Any], layout: Layout, columns: list[Placed]) -> tuple[Rule, ...]:
+    by_column = (rule for placed in columns for rule in _column_limits(target, layout, placed))
+    return (*by_column, *target.row_limits(columns))
+
+
+def _column_limits(target: Target[Any], layout: Layout, placed: Placed) -> list[Rule]:
     column, held = placed.column, placed.held
     if _is_stamp(layout, column):
         return []

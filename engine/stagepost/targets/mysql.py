@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from threading import Lock
 
 from stagepost.contract.connection import Address
 from stagepost.contract.model import TargetSpec
@@ -15,7 +13,7 @@ from stagepost.core.schema import Column, Layout, Rule
 from stagepost.databases.base import CatalogueTable, TableName
 from stagepost.databases.mysql_types import base_name, sizes
 from stagepost.targets.base import Target, check_count
-from stagepost.targets.mysql_bulk import Loader, load_fields, pieces
+from stagepost.targets.mysql_bulk import Loader, load_fields
 from stagepost.targets.mysql_columns import KEY_CHARACTERS, PAGE_BYTES, is_string, native_columns, page_bytes
 from stagepost.targets.mysql_limits import column_limits, row_limits
 from stagepost.targets.mysql_swap import Swap, Writer
@@ -76,9 +74,10 @@ class MySQLTarget(Target[Writer]):
         return native_columns(layout)
 
     def limits(self, placed: Placed, layout: Layout) -> list[Rule]:
-        if placed.column != layout.columns[0]:
-            return column_limits(placed)
-        return column_limits(placed) + row_limits(layout.columns, native_columns(layout), self.packet_bytes)
+        return column_limits(placed)
+
+    def row_limits(self, columns: Sequence[Placed]) -> list[Rule]:
+        return row_limits(columns, self.packet_bytes)
 
     # Definitions
 
@@ -107,9 +106,9 @@ class MySQLTarget(Target[Writer]):
         return [*_for_wide_rows(placement), f"ALTER TABLE {self.dialect.qualified(placement.table)} {changes}"]
 
     def define(self, database: Writer, statements: Sequence[str]) -> None:
-        if statements:
-            database.execute("SET foreign_key_checks = 0")
         for statement in statements:
+            # Our tables come and go in any order. Rows leave a user's table only as its foreign keys allow.
+            database.execute(f"SET foreign_key_checks = {int(statement.startswith('DELETE'))}")
             try:
                 database.execute(statement)
             except StagepostError as error:
@@ -149,7 +148,7 @@ class MySQLTarget(Target[Writer]):
 
     def run(self, database: Writer, step: Step) -> int:
         if step.action == "insert":
-            return self._fill(database, step, step.placement.table)
+            return self._loader(step, step.placement.table).send_all(database, step)
         placement, quote = step.placement, database.quote
         changes = TableName(self.schema, "stagepost_changes")
         tables = {"table": database.qualified(placement.table), "changes": database.qualified(changes)}
@@ -159,7 +158,7 @@ class MySQLTarget(Target[Writer]):
         create = self.sql(placement.layout.name, "mysql/changes.sql", **tables, index=index, columns=columns)
         for statement in (*_for_wide_rows(placement), create):
             database.execute(statement)
-        self._fill(database, step, changes)
+        self._loader(step, changes).send_all(database, step)
         statement = self.sql(
             placement.layout.name,
             f"mysql/{step.action}.sql",
@@ -183,11 +182,6 @@ class MySQLTarget(Target[Writer]):
             )
         return Loader(statement, self.infile, self.packet_bytes)
 
-    def _fill(self, database: Writer, step: Step, table: TableName) -> int:
-        loader = self._loader(step, table)
-        with closing(pieces(step)) as rows:
-            return sum(loader.send(database, piece) for piece in rows)
-
     def _deliver_by_swap(self, database: Writer, delivery: Delivery) -> bool:
         """Returns whether the batch was one for a swap."""
         if len(delivery.placements) != 1 or len(delivery.steps) != 1 or not delivery.replaces:
@@ -205,40 +199,16 @@ class MySQLTarget(Target[Writer]):
             try:
                 with self.transaction(database):
                     delivery.claim()
-                    check_count(step, self._fill_in_parallel(database, step, side))
+                    # The second connection commits first, so the side table is full only once the batch is recorded.
+                    with self.pool.lend() as second, self.transaction(second):
+                        check_count(step, self._loader(step, side).send_by_both(database, second, step))
                     delivery.record()
             except Exception:
                 with suppress(StagepostError):
-                    database.describe(step.placement.table)
+                    swap.recover()
                 raise
             swap.finish(step.affects)
         return True
-
-    def _fill_in_parallel(self, database: Writer, step: Step, side: TableName) -> int:
-        """The second connection commits its share. `database` gets the first piece, so its share is never empty."""
-        loader, lock = self._loader(step, side), Lock()
-        with closing(pieces(step)) as rows, self.pool.lend() as second, ThreadPoolExecutor(1) as thread:
-
-            def take_turns(connection: Writer, piece: object = None) -> int:
-                stored = 0
-                try:
-                    while True:
-                        stored += 0 if piece is None else loader.send(connection, piece)
-                        with lock:
-                            if (piece := next(rows, None)) is None:
-                                return stored
-                finally:
-                    with lock:
-                        rows.close()
-
-            first = next(rows, None)
-            with self.transaction(second):
-                theirs = thread.submit(take_turns, second)
-                try:
-                    stored = take_turns(database, first)
-                finally:
-                    theirs.exception()
-                return stored + theirs.result()
 
     def _index_parts(self, columns: Sequence[Placed]) -> list[str]:
         share = KEY_CHARACTERS // len(columns)

@@ -2,8 +2,10 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from threading import Lock
 
 import pyarrow as pa
 
@@ -27,6 +29,34 @@ class Loader:
     infile: bool
     packet_bytes: int
 
+    def send_all(self, database: MySQL, step: Step) -> int:
+        with closing(_pieces(step)) as pieces:
+            return sum(self.send(database, piece) for piece in pieces)
+
+    def send_by_both(self, first: MySQL, second: MySQL, step: Step) -> int:
+        """Each connection takes the next piece when it is free. `first` always gets one."""
+        pieces, lock = _pieces(step), Lock()
+
+        def next_piece() -> pa.LargeBinaryArray | None:
+            with lock:
+                return next(pieces, None)
+
+        def share(database: MySQL, piece: pa.LargeBinaryArray | None) -> int:
+            stored = 0
+            try:
+                while piece is not None:
+                    stored += self.send(database, piece)
+                    piece = next_piece()
+                return stored
+            finally:
+                with lock:
+                    pieces.close()
+
+        own = next_piece()
+        with ThreadPoolExecutor(1) as thread:
+            other = thread.submit(share, second, next_piece())
+            return share(first, own) + other.result()
+
     def send(self, database: MySQL, rows: pa.LargeBinaryArray) -> int:
         _, offset_buffer, text_buffer = rows.buffers()
         offsets = memoryview(offset_buffer).cast("B").cast("q")[rows.offset : rows.offset + len(rows) + 1]
@@ -35,7 +65,7 @@ class Loader:
             return database.load(self.statement, text[offsets[0] : offsets[-1]])
         head, first, stored = self.statement.encode("utf-8"), 0, 0
         while first < len(rows):
-            fitting = bisect_right(offsets, offsets[first] + STATEMENT_BYTES) - 1
+            fitting = bisect_right(offsets, offsets[first] + min(STATEMENT_BYTES, self.packet_bytes // 2)) - 1
             end = max(first + 1, min(first + STATEMENT_ROWS, fitting))
             statement = head + text[offsets[first] : offsets[end] - len(",")]
             if len(statement) >= self.packet_bytes - 1:
@@ -45,7 +75,7 @@ class Loader:
         return stored
 
 
-def pieces(step: Step) -> Generator[pa.LargeBinaryArray]:
+def _pieces(step: Step) -> Generator[pa.LargeBinaryArray]:
     """The step's rows, each as `(1,'a'),`. The next batch is made while this one is sent."""
     row = (
         "concat('(', " + ", ',', ".join(f"coalesce({_literal(placed)}, 'NULL')" for placed in step.columns) + ", '),')"

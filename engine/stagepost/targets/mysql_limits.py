@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from stagepost.core.names import identifier, string
+from stagepost.core.names import string
 from stagepost.core.schema import Column, Rule
 from stagepost.databases.mysql_types import INTEGER_BITS, base_name, sizes
 from stagepost.targets.mysql_columns import INLINE_BYTES, PAGE_BYTES, POINTER_BYTES, fixed_bytes, is_string, page_bytes
@@ -24,9 +24,7 @@ _STATEMENT_OVERHEAD = 1 << 17
 
 def column_limits(placed: Placed) -> list[Rule]:
     value, held, name = f"({placed.value})", placed.held, placed.column.name
-    native, _, charset = (
-        held.native.rpartition(" character set ") if " character set " in held.native else (held.native, "", "")
-    )
+    native, _, charset = held.native.partition(" character set ")
     invalid = _invalid_text(value, native) if is_string(held) else _invalid_value(value, native, held.type.kind)
     if charset in _OUTSIDE_THE_CHARSET:
         invalid.append(f"regexp_matches({value}, {string(_OUTSIDE_THE_CHARSET[charset])})")
@@ -37,9 +35,13 @@ def column_limits(placed: Placed) -> list[Rule]:
     return rules
 
 
-def row_limits(staged: Sequence[Column], held: Sequence[Column], packet_bytes: int) -> list[Rule]:
+def row_limits(columns: Sequence[Placed], packet_bytes: int) -> list[Rule]:
     """A row must fit in one statement, where binary is written as hex, and what InnoDB keeps of it on one page."""
-    strings = {column: _bytes(identifier(column.name), column) for column in staged if is_string(column)}
+    held = [placed.held for placed in columns]
+    # A stamp is never a string itself, and is not yet there when the rules run.
+    strings = {
+        one.held: _bytes(one.value, one.held) for one in columns if is_string(one.held) and is_string(one.column)
+    }
     broken = []
     unbounded = [
         f"{size} * 2" if column.type.kind == "binary" else size

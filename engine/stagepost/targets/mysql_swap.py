@@ -20,10 +20,7 @@ class Writer(MySQL):
     """A target's connection. It settles a table's interrupted swap before it says anything about that table."""
 
     def describe(self, table: TableName) -> CatalogueTable | None:
-        swap = Swap(self, table)
-        if swap.leftovers():
-            with swap.locked():
-                swap.settle()
+        Swap(self, table).recover()
         return super().describe(table)
 
 
@@ -61,7 +58,7 @@ class Swap:
 
     def begin(self, rows: int) -> TableName | None:
         """The side table; None where the login may not drop and rename, which this tries before it matters."""
-        self.settle()
+        self._settle()
         trial, side = self._named("new"), self._named(str(rows))
         try:
             self.database.execute(f"DROP TABLE IF EXISTS {trial}")
@@ -70,7 +67,7 @@ class Swap:
         except TransientError:
             raise
         except StagepostError:
-            self.settle()
+            self._settle()
             return None
         return TableName(self.table.schema, f"{self.prefix}{rows}")
 
@@ -79,8 +76,13 @@ class Swap:
         self.database.execute(f"RENAME TABLE {table} TO {self._named('old')}, {self._named(str(rows))} TO {table}")
         self._retire_old()
 
-    def settle(self) -> None:
-        for ending in self.leftovers():
+    def recover(self) -> None:
+        if self._leftovers():
+            with self.locked():
+                self._settle()
+
+    def _settle(self) -> None:
+        for ending in self._leftovers():
             if ending == "old":
                 self._retire_old()
             elif ending.isdigit() and self._is_due(int(ending)):
@@ -88,7 +90,7 @@ class Swap:
             else:
                 self.database.execute(f"DROP TABLE {self._named(ending)}")
 
-    def leftovers(self) -> list[str]:
+    def _leftovers(self) -> list[str]:
         return [name.removeprefix(self.prefix) for name in self._tables(f"LIKE '{self.prefix}%'")]
 
     def _is_due(self, rows: int) -> bool:

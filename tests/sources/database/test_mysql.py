@@ -1,6 +1,7 @@
 """What only MySQL and MariaDB can hold, through both ways of reading them."""
 
 import time as clock
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -13,6 +14,7 @@ from stagepost.sources.database import mysql, mysql_ranges
 from tests.sources.database.dialects.mariadb import MariaDB
 from tests.sources.database.dialects.mysql import MySQL
 from tests.sources.database.reading import Batches, describe, read, rows, source_at
+from tests.support.project import Project
 
 POINT = bytes.fromhex("00000000" + "0101000000" + "000000000000f03f" + "0000000000000040")
 # The native type, a value as SQL, the logical type, and the value that must arrive.
@@ -208,3 +210,35 @@ def test_without_a_database_in_the_url_tables_are_named_with_theirs(database):
     with source_at(database.server.url, include=(f"{database.database}.*",)) as source:
         ((name, spec),) = source.find_tables({}).items()
         assert rows(source, source.describe(name, spec)) == [(7,)]
+
+
+def test_a_range_that_is_cut_short_is_worth_a_retry_and_gives_no_rows(database, source):
+    fill(database, 100, "REPEAT('x', 10000)")
+    stalling = f"SELECT filler, IF(id = 90, SLEEP(20), 0) FROM {database.database}.things"
+    with source.pool.lend() as connection, ThreadPoolExecutor(1) as thread:
+        url = connectorx_url(connection.address, encrypted=False)
+        reading = thread.submit(mysql_ranges.fetch, connection, url, stalling)
+        asleep = []
+        while not asleep and not reading.done():
+            asleep = database.rows("SELECT id FROM information_schema.processlist WHERE state = 'User sleep'")
+        database.execute(f"KILL {asleep[0][0]}")
+    assert isinstance(reading.exception(), TransientError)
+
+
+def test_a_run_rejects_zero_dates_and_long_times_with_their_text_and_loads_the_rest(database, tmp_path):
+    written = [(1, "0000-00-00", None), (2, None, "30:00:00"), (3, "2025-01-02", "10:00:00")]
+    database.create("things", {"id": "int", "born": "date", "took": "time"}, written, ["id"])
+    project = Project(tmp_path)
+    project.contract({"things": {}}, source={"url": database.url})
+    result = project.run()
+    assert (result.ok, result.tables["things"].failures) == (False, {"invalid_born": 1, "invalid_took": 1})
+    assert project.rows("SELECT id, born, took FROM things") == [written[2]]
+    rejected = str(project.staged("FROM rejects.things"))
+    assert "0000-00-00" in rejected
+    assert "30:00:00" in rejected
+
+
+@pytest.mark.parametrize("database", [MariaDB], indirect=True)
+def test_a_system_versioned_table_keeps_its_key(database, source):
+    database.execute("CREATE TABLE things (id int PRIMARY KEY) WITH SYSTEM VERSIONING")
+    assert describe(source, "things").key == ("id",)

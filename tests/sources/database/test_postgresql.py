@@ -9,6 +9,7 @@ import pytest
 from stagepost.core.errors import StagepostError, TransientError
 from tests.sources.database.dialects.postgresql import PostgreSQL
 from tests.sources.database.reading import Batches, describe, read, rows, source_at
+from tests.support.project import Project
 
 # The native type, a value as text, the logical type, and the value that must arrive.
 VALUES = [
@@ -107,3 +108,13 @@ def test_a_query_cannot_write(database, source):
     database.execute("CREATE SEQUENCE counter")
     with pytest.raises(StagepostError, match="read-only"):
         read(source, describe(source, query="SELECT nextval('counter')"))
+
+
+def test_a_run_rejects_what_no_logical_type_holds_and_loads_the_rest(database, tmp_path):
+    odd = {"date": "infinity", "timestamp": "12025-01-01", "time": "24:00:00", "decimal(9,2)": "NaN"}
+    written = [(at, *(value if at == place else None for place, value in enumerate(odd.values()))) for at in range(5)]
+    database.create("things", {"id": "int"} | {f"c{n}": kind for n, kind in enumerate(odd)}, written, ["id"])
+    project = Project(tmp_path)
+    project.contract({"things": {}}, source={"url": database.url})
+    assert project.run().tables["things"].failures == {f"invalid_c{n}": 1 for n in range(4)}
+    assert project.rows("SELECT id FROM things") == [(4,)]

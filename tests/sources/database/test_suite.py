@@ -13,6 +13,7 @@ from stagepost.core.errors import StagepostError, StoppedError
 from stagepost.core.names import MARK
 from tests.sources.database import dialects
 from tests.sources.database.reading import Batches, describe, read, rows, source_at
+from tests.support.project import Project, counts
 
 DIALECTS = [module.name for module in pkgutil.iter_modules(dialects.__path__) if module.name != "base"]
 NINE = datetime(2025, 1, 1, 9)
@@ -222,3 +223,20 @@ def test_a_read_stops_when_asked_and_the_source_stays_usable(make, source):
     with pytest.raises(StoppedError):
         read(source, table, Stopping(), chunksize=100, stop=stop)
     assert len(rows(source, table)) == 2000
+
+
+def test_runs_by_cursor_find_changed_late_and_deleted_rows(database, tmp_path):
+    written = [(n, "red", NINE + timedelta(minutes=n)) for n in range(1, 6)]
+    database.create("things", {"id": "int", "colour": "varchar(9)", "changed": "timestamp"}, written, ["id"])
+    project, things = Project(tmp_path), database.table("things")
+    project.contract({"t": {"from": database.origin("things"), "cursor": "changed"}}, source={"url": database.url})
+    assert project.ingest()["t"].inserted == 5
+    assert counts(project.ingest()["t"]) == (1, 0, 0, 0, 1, 0)
+    later = database.literal(NINE + timedelta(hours=1))
+    database.execute(f"UPDATE {things} SET colour = 'blue', changed = {later} WHERE id = 1")
+    database.execute(f"DELETE FROM {things} WHERE id = 2")
+    database.insert("things", [(6, "late", NINE)])
+    table = project.ingest()["t"]
+    assert (table.inserted, table.updated, table.deleted) == (1, 1, 1)
+    current = project.rows("SELECT id, colour FROM t WHERE current_record ORDER BY id")
+    assert current == [(1, "blue"), (3, "red"), (4, "red"), (5, "red"), (6, "late")]

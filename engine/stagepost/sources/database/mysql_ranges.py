@@ -108,9 +108,9 @@ class KeyRanges:
         found = self.database.rows(
             f"SELECT {key} FROM {self.relation} WHERE {lower} ORDER BY {key} LIMIT 1 OFFSET {size}"
         )
-        if found and any(isinstance(found[0][position], str) for position in self.dates):
-            # A date such as 2025-00-00 is no valid literal, so the range runs on past it.
-            return self._end(lower, None, size * 2 + 1)
+        if found and (found[0] == start or any(isinstance(found[0][place], str) for place in self.dates)):
+            # An empty range would never end, and a date such as 2025-00-00 is no valid literal. So it runs on.
+            return self._end(lower, start, size * 2 + 1)
         return found[0] if found else None
 
     def _compare(self, values: Key, leading: str, last: str) -> str:
