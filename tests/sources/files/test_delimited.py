@@ -7,9 +7,8 @@ from random import Random
 import pytest
 
 from stagepost.core.errors import StagepostError
-from stagepost.core.names import LINE
+from stagepost.core.names import LINE, TEXT_OF_ROW
 from stagepost.sources.files.base import MAX_COLUMNS, MAX_ROW_BYTES
-from stagepost.sources.files.records import TEXT_OF_ROW
 from tests.sources.files.reading import read_bytes
 
 CLEAN = "id,name,price\n1,café,3.50\n2,tea,2.00\n3,jam,4.25\n"

@@ -1,4 +1,3 @@
-import os
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -82,13 +81,6 @@ def test_a_copy_beside_its_original_is_skipped_with_a_note(tmp_path: Path) -> No
     second = read(tmp_path, "*.csv", first.ending.memory)
     assert second.column(FILE) == ["b.csv", "b.csv"]
     assert second.ending.notes[0].startswith("a.csv was skipped")
-
-
-def test_the_version_changes_with_a_file(tmp_path: Path) -> None:
-    before = read_bytes(tmp_path, "n\n1\n").table.version
-    assert read(tmp_path, "t.csv").table.version == before
-    os.utime(tmp_path / "t.csv", (0, 0))
-    assert read(tmp_path, "t.csv").table.version != before
 
 
 def test_a_read_ends_when_the_file_changes_or_the_user_stops(tmp_path: Path) -> None:

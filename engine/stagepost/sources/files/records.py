@@ -12,11 +12,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from stagepost.core.errors import StagepostError
-from stagepost.core.names import LINE, REJECT
+from stagepost.core.names import LINE, REJECT, TEXT_OF_ROW
 from stagepost.sources.files.base import MAX_ROW_BYTES, blank_rows, is_blank, line_numbers, without
 
 MALFORMED = "malformed_row"
-TEXT_OF_ROW = "_sp_text"
 _CUT = b"\xff"  # UTF-8 never holds this byte.
 _INSIDE = r'(?:[^"]|"")*'
 _END = r"(?:\r\n|\n|\r)"

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from stagepost.contract.model import Contract, TableSpec
 from stagepost.core.errors import ContractError, StagepostError, StoppedError
-from stagepost.core.names import FILE, INTERNAL, digest, suggestion
+from stagepost.core.names import FILE, INTERNAL, suggestion
 from stagepost.core.schema import Column
 from stagepost.core.types import TEXT
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
@@ -63,7 +63,6 @@ class FileSource(Source):
             keyless_load="append",
             as_typed_by_people=any(reader.as_typed_by_people for reader in readers),
             rejects_expected=True,
-            version=digest(repr(stamps), 32),
             notes=_few(_lacking(readers, columns)),
             detail=_Files(readers, stamps, skips_copies=not spec.key and spec.load in (None, "append")),
         )
