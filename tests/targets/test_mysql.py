@@ -1,6 +1,7 @@
 """What only MySQL and MariaDB need as targets."""
 
 import json
+import random
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -78,17 +79,29 @@ def test_awkward_values_survive_the_ways_that_the_suite_leaves_out(project):
     test_suite.test_awkward_values_come_back_from_the_target_unchanged(project)
 
 
-@pytest.mark.parametrize("made_by_user", [False, True])
-def test_a_merge_never_scans_the_table_for_each_change(project, made_by_user):
+@pytest.mark.parametrize(("users_index", "most_scanned"), [(None, 2500), (", INDEX (id)", 2500), ("", 9000)])
+def test_a_merge_uses_an_index_on_the_key_or_scans_the_table_once(project, users_index, most_scanned):
     project.source(NUMBERS)
     project.contract()
-    if made_by_user:
-        project.execute("CREATE TABLE {t} (id BIGINT, name TEXT, ingest_datetime DATETIME, current_record BOOL)")
+    if users_index is not None:
+        columns = "id BIGINT, name TEXT, ingest_datetime DATETIME(6), current_record BOOL"
+        project.execute(f"CREATE TABLE {{t}} ({columns}{users_index})")
     project.ingest()
     project.source("UPDATE t SET name = 'other' WHERE id <= 100")
     with counting(project, "Handler_read_rnd_next") as scanned:
         assert project.ingest()["t"].updated == 100
-    assert scanned[0] < 30_000
+    assert scanned[0] < most_scanned
+
+
+@every_way
+def test_doubles_of_every_magnitude_keep_their_last_digit(project):
+    seeded = random.Random(1)
+    rows = [(power, seeded.uniform(-1, 1) * 10.0**power) for power in range(-320, 308)]
+    project.source("CREATE TABLE t (id INT PRIMARY KEY, f TEXT)")
+    project.source("INSERT INTO t VALUES (?, ?)", [(power, repr(value)) for power, value in rows])
+    project.contract({"t": {"columns": {"id": {}, "f": {"type": "float"}}}})
+    project.ingest()
+    assert project.rows("SELECT id, f FROM {t} ORDER BY id") == rows
 
 
 @pytest.mark.parametrize("project", ["mysql-infile"], indirect=True)
@@ -213,7 +226,7 @@ def test_long_keys_share_what_an_index_allows(project):
     assert project.rows("SELECT b FROM {t}") == [("🙂" * 226,)]
 
 
-def test_wide_rows_fit_by_turning_the_widest_columns_into_text(project):
+def test_wide_rows_fit_by_turning_the_last_columns_into_text(project):
     widths = [4000] * 5 + [60] * 40 + [5]
     project.source(
         f"CREATE TABLE t (id INT PRIMARY KEY, {', '.join(f'c{n} VARCHAR({w})' for n, w in enumerate(widths))})"
@@ -223,7 +236,10 @@ def test_wide_rows_fit_by_turning_the_widest_columns_into_text(project):
     project.contract()
     project.ingest()
     assert project.rows("SELECT * FROM {t}")[0][: len(row)] == row
-    assert [column_types(project)[name] for name in ("c0", "c45")] == ["longtext", "varchar(5)"]
+    assert [column_types(project)[name] for name in ("c0", "c4", "c45")] == ["varchar(4000)", "longtext", "varchar(5)"]
+    project.source("ALTER TABLE t ADD later VARCHAR(3000); UPDATE t SET later = 'x'")
+    project.ingest()
+    assert project.rows("SELECT later FROM {t} WHERE current_record") == [("x",)]
 
 
 def test_hundreds_of_text_columns_load_and_only_a_row_that_outgrows_a_page_is_rejected(project):
@@ -362,11 +378,10 @@ def test_a_login_that_may_not_drop_or_create_databases_still_loads(large):
 def test_child_tables_follow_their_item(project, load):
     def save(*first_lines):
         lines = [{"sku": sku, "uuid": "u", "tags": [sku]} for sku in first_lines]
-        project.write(
-            "data/orders.json", json.dumps([{"id": "a", "lines": lines}, {"id": "A", "lines": [{"sku": "z"}]}])
-        )
+        orders = [{"id": "a", "lines": lines}, {"id": "A", "lines": [{"sku": "z"}]}]
+        project.write("data/orders.jsonl", "\n".join(map(json.dumps, orders)))
 
-    project.contract({"orders": {"from": "orders.json", "key": "id", "load": load}}, source={"path": "data"})
+    project.contract({"orders": {"from": "orders.jsonl", "key": "id", "load": load}}, source={"path": "data"})
     save("x", "y")
     project.ingest()
     save("w")

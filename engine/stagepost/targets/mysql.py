@@ -153,7 +153,8 @@ class MySQLTarget(Target[Writer]):
         changes = TableName(self.schema, "stagepost_changes")
         tables = {"table": database.qualified(placement.table), "changes": database.qualified(changes)}
         # A table of the user's may have no index on the key. The server then scans it once, and looks up the changes.
-        index = [] if placement.ours else self._index_parts(step.match)
+        lookup = "PRIMARY" if placement.ours else _index_on(database, placement.table, step.match)
+        index = [] if lookup else self._index_parts(step.match)
         columns = [quote(placed.name) for placed in step.columns]
         create = self.sql(placement.layout.name, "mysql/changes.sql", **tables, index=index, columns=columns)
         for statement in (*_for_wide_rows(placement), create):
@@ -161,11 +162,11 @@ class MySQLTarget(Target[Writer]):
         self._loader(step, changes).send_all(database, step)
         statement = self.sql(
             placement.layout.name,
-            f"mysql/{step.action}.sql",
+            "mysql/apply_changes.sql",
             **tables,
-            join="STRAIGHT_JOIN" if placement.ours else "JOIN",
+            lookup=lookup and quote(lookup),
             same_key=self._same_key(step),
-            assignments=self._assignments(step),
+            assignments=self._assignments(step) if step.action == "update" else [],
             current=step.current and quote(step.current.name),
         )
         matched = database.write(statement)
@@ -249,6 +250,18 @@ def _prefix(held: Column, share: int) -> int | None:
     if is_string(held) and name.endswith(("text", "blob")):
         return min(share, 60)
     return share if name.endswith(("char", "binary")) and sizes(held.native)[0] > share else None
+
+
+def _index_on(database: Writer, table: TableName, key: Sequence[Placed]) -> str | None:
+    """An index that starts with the key's columns."""
+    names = ", ".join(database.literal(placed.name) for placed in key)
+    found = database.rows(
+        f"SELECT index_name FROM information_schema.statistics WHERE {database.in_catalogue(table)} "
+        f"AND column_name IN ({names}) AND seq_in_index <= {len(key)} AND index_type = 'BTREE' "
+        "/*!80000 AND is_visible = 'YES' */ /*M!100600 AND ignored = 'NO' */ "
+        f"GROUP BY index_name HAVING COUNT(*) = {len(key)} ORDER BY 1"
+    )
+    return str(found[0][0]) if found else None
 
 
 def _require_transactions(database: Writer, table: TableName) -> None:

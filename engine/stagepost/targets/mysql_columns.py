@@ -40,9 +40,11 @@ def native_columns(layout: Layout) -> list[Column]:
         if column.native.startswith("VARCHAR") and not any(column.name in names for names in indexed)
     ]
     row, page = sum(map(_row_bytes, columns.values())), page_bytes(columns.values())
-    for column in sorted(movable, key=_row_bytes, reverse=True):
+    # From the last, so that a column which is added later leaves the earlier ones as they are.
+    for column in reversed(movable):
         long = replace(column, native="LONGTEXT")
-        if row + len(columns) > ROW_BYTES or (page > PAGE_BYTES and _row_bytes(column) > INLINE_BYTES + 2):
+        is_over = row + len(columns) > ROW_BYTES or page > PAGE_BYTES
+        if is_over and _key_bytes(column) > INLINE_BYTES:
             row += _row_bytes(long) - _row_bytes(column)
             page += _page_bytes(long) - _page_bytes(column)
             columns[column.name] = long

@@ -1,5 +1,6 @@
 """What only MySQL and MariaDB can hold, through both ways of reading them."""
 
+import random
 import time as clock
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, time
@@ -99,6 +100,14 @@ def test_each_type_arrives_exactly_or_as_its_text(database, source, either_way):
     names = tuple(column.name for column in table.columns)
     marks = [mark for batch in read(source, table, marked=names) for mark in batch[MARK].to_pylist()]
     assert source.fingerprint(table, names) == (2, sum(marks))
+
+
+def test_doubles_of_every_magnitude_keep_their_last_digit(database, source, either_way):
+    seeded = random.Random(1)
+    written = [(power, seeded.uniform(-1, 1) * 10.0**power) for power in range(-320, 308)]
+    database.create("things", {"id": "int", "f": "float"}, written, ["id"])
+    assert sorted(rows(source, describe(source, "things"))) == written
+    assert sorted(rows(source, describe(source, query="SELECT id, f * 1e0 AS f FROM things"))) == written
 
 
 def test_a_zero_date_leaves_the_other_rows_whole(database, source, either_way):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from sys import getsizeof
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ from stagepost.sources.database.server import Selection, ServerSource, is_single
 ROWS_WORTH_RANGES = 10_000
 READERS = 2
 _SHORT_TEXT = 1000
+_CELLS = {"binary": pa.binary(), "float": pa.float64()}
 _STRINGS = ("char", "varchar", "tinytext", "text", "mediumtext", "longtext")
 _BLOBS = ("tinyblob", "blob", "mediumblob", "longblob")
 
@@ -95,6 +97,7 @@ def _stream(database: MySQL, selection: Selection, where: str, request: Read, si
     """The server joins a row's short cells into a line of CSV, so that Arrow, not Python, takes them apart.
 
     Long ones come as they are: a line is limited by max_allowed_packet, and MariaDB's REPLACE takes quadratic time.
+    So do floats, whose last digit MySQL may drop when it turns one into text.
     """
     short = {column: value for column, value in selection.items() if _is_short(column)}
     long = {column: value for column, value in selection.items() if column not in short}
@@ -103,12 +106,14 @@ def _stream(database: MySQL, selection: Selection, where: str, request: Read, si
             lines, *long_cells = zip(*batch, strict=True)
             cells = dict(zip(short, _parse(b"".join(lines), len(short)).columns[1:], strict=True))
             for column, values in zip(long, long_cells, strict=True):
-                cells[column] = pa.array(values, pa.string() if column.type.is_text else pa.binary())
+                cells[column] = pa.array(values, _CELLS.get(column.type.kind, pa.string()))
             land(pa.table({column.name: cells[column] for column in selection}), selection, request, sink)
 
 
 def _is_short(column: Column) -> bool:
-    return not _is_string(column) or (column.type.kind == "varchar" and (column.type.size or 0) <= _SHORT_TEXT)
+    if column.type.kind == "varchar":
+        return (column.type.size or 0) <= _SHORT_TEXT
+    return not _is_string(column) and column.type.kind != "float"
 
 
 def _as_csv_line(selection: Selection) -> str:
@@ -127,7 +132,7 @@ def _batches(rows: Iterator[tuple[Any, ...]], most_rows: int) -> Iterator[list[t
     size = 0
     for row in rows:
         batch.append(row)
-        size += sum(map(len, filter(None, row)))
+        size += sum(map(getsizeof, row))
         if len(batch) == most_rows or size >= BATCH_BYTES:
             yield batch
             batch, size = [], 0
