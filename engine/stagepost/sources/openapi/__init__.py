@@ -1,0 +1,1 @@
+"""REST APIs, with or without an OpenAPI description."""

@@ -1,0 +1,1 @@
+"""JSON items as relational tables, whether they come from an API or from a file."""
