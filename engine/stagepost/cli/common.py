@@ -34,6 +34,7 @@ project_option = click.option(
     help="The project folder. Default: the current one.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each contract.")
+force_option = click.option("--force", is_flag=True, help="Allow a run that retires most of a table.")
 verbose_option = click.option("--verbose", "-v", is_flag=True, help="Show the log, with tracebacks.")
 table_option = click.option(
     "--table", "-t", "tables", multiple=True, metavar="TABLE", help="Only this table. Repeatable."

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from stagepost.cli.common import (
+    force_option,
     json_option,
     one_contract,
     print_json,
@@ -15,13 +16,16 @@ from stagepost.cli.common import (
     table_option,
     verbose_option,
 )
+from stagepost.cli.complete import complete_contract
+
+full_option = click.option("--full", is_flag=True, help="Read every row, whatever the cursor says.")
 
 
 @click.command(epilog="Example: stagepost ingest adventureworks -t Department")
-@click.argument("contracts", nargs=-1, required=True)
+@click.argument("contracts", nargs=-1, required=True, shell_complete=complete_contract)
 @table_option
-@click.option("--full", is_flag=True, help="Read every row, whatever the cursor says.")
-@click.option("--force", is_flag=True, help="Allow a run that retires most of a table.")
+@full_option
+@force_option
 @click.option("--parent-id", type=click.IntRange(0, 2**63 - 1), metavar="N", help="The run that started this one.")
 @json_option
 @verbose_option
@@ -33,8 +37,23 @@ def ingest(contracts: tuple[str, ...], project: Path, **settings: Any) -> None:
     run_contracts(contracts, project, ingest, **settings)
 
 
+@click.command(epilog="Example: stagepost plan adventureworks")
+@click.argument("contracts", nargs=-1, required=True, shell_complete=complete_contract)
+@table_option
+@full_option
+@force_option
+@json_option
+@verbose_option
+@project_option
+def plan(contracts: tuple[str, ...], project: Path, **settings: Any) -> None:
+    """Show what a run would do, and change nothing."""
+    from stagepost.pipeline.plan import plan
+
+    run_contracts(contracts, project, plan, **settings)
+
+
 @click.command(epilog="Example: stagepost deploy adventureworks --dry-run")
-@click.argument("contracts", nargs=-1, required=True)
+@click.argument("contracts", nargs=-1, required=True, shell_complete=complete_contract)
 @table_option
 @click.option("--dry-run", is_flag=True, help="Print the DDL, and leave the target alone.")
 @click.option("--adopt", is_flag=True, help="Take over the rows that another tool left in the tables.")

@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 
 from stagepost.cli.common import one_contract, project_option
+from stagepost.cli.complete import complete_contract
 
 
 @click.command(
     epilog='Example: stagepost shell adventureworks -c "FROM history.Department"',
     context_settings={"ignore_unknown_options": True},
 )
-@click.argument("contract")
+@click.argument("contract", shell_complete=complete_contract)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @project_option
 def shell(contract: str, arguments: tuple[str, ...], project: Path) -> None:

@@ -11,7 +11,6 @@ class Section(BaseModel):
         extra="forbid",
         defer_build=True,
         populate_by_name=True,
-        use_attribute_docstrings=False,
         hide_input_in_errors=True,
     )
 
@@ -20,5 +19,6 @@ def _listed(value: object) -> object:
     return (value,) if isinstance(value, str) else value
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+OneOrMore = BeforeValidator(_listed, json_schema_input_type=str | list[str])
+Names = Annotated[tuple[str, ...], OneOrMore]
 """One name, or a list of them."""

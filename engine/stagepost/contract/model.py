@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from stagepost.contract.api import ApiOptions, EndpointOptions
-from stagepost.contract.base import Names, Section
+from stagepost.contract.base import Names, OneOrMore, Section
 from stagepost.contract.connection import Connection
 from stagepost.contract.files import FileOptions, Spelling
 from stagepost.core.schema import Load
@@ -118,7 +118,12 @@ class TargetSpec(Connection):
 
 class NotifySpec(Section):
     url: str = Field(repr=False, description="The webhook that is posted to.")
-    on: tuple[Literal["failed", "rejects", "succeeded"], ...] = Field(("failed",), description="When to post.")
+    on: Annotated[tuple[Literal["failed", "rejects", "succeeded"], ...], OneOrMore] = Field(
+        ("failed",), description="When to post."
+    )
+    format: Literal["slack", "teams"] | None = Field(
+        None, description="The form of the message. Default: by the URL's host."
+    )
 
 
 class ContractSpec(Section):

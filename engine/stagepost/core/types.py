@@ -76,7 +76,7 @@ class Type:
         if self == other or (self.kind == "text" and other.kind != "binary"):
             return True
         if self.kind == other.kind and self.kind != "decimal":
-            return self.size is None or (other.size or MICROSECOND_DIGITS) <= self.size
+            return self.size is None or (MICROSECOND_DIGITS if other.size is None else other.size) <= self.size
         if other.kind not in (*INTEGER_DIGITS, "decimal"):
             return (self.kind, other.kind) == ("timestamp", "date")
         whole = INTEGER_DIGITS.get(other.kind) or (other.size or 0) - other.scale

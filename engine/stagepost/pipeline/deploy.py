@@ -16,6 +16,7 @@ from stagepost.pipeline.schedule import Job, in_sequence, run_jobs
 from stagepost.pipeline.table import Stages, plan_table
 from stagepost.report.results import RunResult, TableResult
 from stagepost.sources.registry import open_source
+from stagepost.staging.access import write_store
 from stagepost.staging.workspace import Workspace
 from stagepost.targets.ledger import Marker
 from stagepost.targets.publisher import Owner, Publisher
@@ -31,7 +32,7 @@ def deploy(contract: Contract, options: Options, *, adopt: bool = False) -> RunR
             run_jobs(run, tables, lambda run, job: _deploy_table(run, job, adopt))
             mirror_contract(run, jobs)
 
-    return execute(contract, options, "deploy", job, from_source=True)
+    return execute(contract, options, "deploy", job, write_store(contract, from_source=True))
 
 
 def definitions(contract: Contract, tables: tuple[str, ...] = ()) -> list[str]:
@@ -53,7 +54,7 @@ def _deploy_table(run: Run, job: Job, adopt: bool) -> TableResult:
     with Workspace(run.store, job.name, run.statements[job.name]) as work:
         standing, table = settle(run, work), job.source.describe(job.name, job.spec)
         found = standing.found
-        if adopt and found.has_rows and not (found.marker and found.marker.rows):
+        if adopt and standing.has_foreign_rows:
             unowned = replace(standing, found=replace(found, has_rows=False))
             return stages.timed(_adopt(run, work, standing, plan_table(run, job, unowned, table).design.layouts))
         plan = plan_table(run, job, standing, table)

@@ -5,12 +5,14 @@ from dataclasses import replace
 from stagepost.core.errors import StagepostError
 from stagepost.core.schema import Column, Layout, find_column
 from stagepost.staging.design import Design
+from stagepost.staging.state import State
 
 _AFRESH = "or give the table a new name, with `from`, to start it afresh beside the old one"
 
 
-def evolve(design: Design, stored: tuple[Layout, ...]) -> Design:
-    if not stored:
+def evolve(design: Design, state: State) -> Design:
+    stored = state.layouts
+    if not state.stored("versions"):
         return design
     new, old = design.layout, stored[0]
     if new.load != old.load:
@@ -28,8 +30,6 @@ def evolve(design: Design, stored: tuple[Layout, ...]) -> Design:
     designed = {layout.name: layout for layout in design.layouts}
     layouts = [_evolved(designed.pop(one.name, one), one, changes, from_data) for one in stored]
     changes += [f"Child table {name} was added." for name in designed]
-    if changes and design.spec.on_schema_change == "fail":
-        raise StagepostError(f"{' '.join(changes)} Nothing was loaded, because on_schema_change is `fail`.")
     spelled = {name.casefold(): name for name in layouts[0].names}
     return replace(
         design,

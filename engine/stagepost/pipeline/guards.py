@@ -7,6 +7,13 @@ from stagepost.staging.merge import Counts
 GUARDED_FROM_ROWS = 100
 
 
+def check_schema(design: Design) -> None:
+    if design.schema_changes and design.spec.on_schema_change == "fail":
+        raise StagepostError(
+            "Its columns have changed, and on_schema_change is `fail`. Set it to `evolve` to load them."
+        )
+
+
 def check_rejects(design: Design, counts: Counts) -> None:
     limit = design.spec.max_rejected
     found = f"{counts.rejected:,} of {counts.read:,} rows were rejected"

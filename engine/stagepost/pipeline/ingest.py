@@ -16,6 +16,7 @@ from stagepost.report.log import LOG
 from stagepost.report.results import RunResult
 from stagepost.sources.base import Source
 from stagepost.sources.registry import open_source
+from stagepost.staging.access import write_store
 from stagepost.targets.ledger import Entity
 
 
@@ -28,7 +29,7 @@ def ingest(contract: Contract, options: Options, source: Source | None = None) -
             run_jobs(run, chosen(jobs, options.tables), load_table)
             mirror_contract(run, jobs)
 
-    return execute(contract, options, "ingest", job, from_source=True)
+    return execute(contract, options, "ingest", job, write_store(contract, from_source=True))
 
 
 @contextmanager

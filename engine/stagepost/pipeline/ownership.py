@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from stagepost.core.errors import StagepostError
 from stagepost.pipeline.rebuild import rebuild
 from stagepost.pipeline.run import Run
-from stagepost.staging.state import State
+from stagepost.staging.state import State, StoredFile
 from stagepost.staging.workspace import Workspace
 from stagepost.targets.ledger import Marker
 from stagepost.targets.publisher import Found
@@ -20,32 +20,61 @@ class Standing:
     notes: tuple[str, ...] = ()
 
     @property
+    def has_foreign_rows(self) -> bool:
+        return self.found.has_rows and not (self.found.marker and self.found.marker.rows)
+
+    @property
     def is_published(self) -> bool:
         return self.held == self.state.batch
 
 
-def settle(run: Run, work: Workspace) -> Standing:
+def settle(run: Run, work: Workspace, *, thorough: bool = False) -> Standing:
+    """`thorough` finds damaged files by their checksums, and not by their sizes alone."""
     found, state = run.publisher.look(work.name), run.store.state(work.name)
     marker = found.marker
+    if marker:
+        _refuse_others(run, marker, state, found)
+    state, notes = _mended(run, work, state, found, run.store.damaged(state, thorough=thorough))
     if marker is None:
-        return Standing(state, found, 0)
-    _refuse_others(run, marker, state, found)
+        return Standing(state, found, 0, notes)
     lineage = {batch.id: batch.number for batch in run.store.batches(state.name)}
     is_known = marker.batch_id in lineage or not marker.batch_id
-    notes: tuple[str, ...] = ()
     if found.has_rows and not is_known and not _is_older(run, marker, state):
         if state.batch and marker.store_id != run.store.id:
             raise _displaced(run, marker)
         state = rebuild(run, work, state, found)
         lineage = {state.batch_id: state.batch}
         notes = (f"Staging lacked what the target holds, so it was rebuilt from the target's {marker.rows:,} rows.",)
-    if marker.store_id != run.store.id and run.id:
+    if marker.store_id != run.store.id and run.is_recorded:
         run.runs.fail_runs_of(marker.store_id)
         found = replace(found, marker=run.publisher.take_over(marker))
     held = lineage.get(marker.batch_id, 0)
     if not found.table or (marker.rows and not found.has_rows) or held < state.base:
         held = 0
     return Standing(state, found, held, notes)
+
+
+def unpublished(run: Run, name: str) -> Standing:
+    """A table that stays in staging has no standing in the target. It is a model, so damage just means building it again."""
+    state = run.store.state(name)
+    if run.store.damaged(state):
+        state = State(name, batch=state.batch, base=state.batch + 1, stamp=state.stamp)
+    return Standing(state, Found(None, None, False), state.batch)
+
+
+def _mended(
+    run: Run, work: Workspace, state: State, found: Found, damaged: list[StoredFile]
+) -> tuple[State, tuple[str, ...]]:
+    if not damaged:
+        return state, ()
+    which = f"The staged file {damaged[0].path} was damaged"
+    if all(file.kind in ("cursor", "rejects") for file in damaged):
+        whole = tuple(file for file in state.files if file not in damaged and file.kind != "cursor")
+        return replace(state, files=whole, version=None), (f"{which}, so every row is read.",)
+    emptied = State(state.name, batch=state.batch, base=state.batch + 1, stamp=state.stamp)
+    if found.has_rows and found.marker and found.marker.batch_id:
+        return rebuild(run, work, emptied, found), (f"{which}, so the table was rebuilt from the target.",)
+    return emptied, (f"{which}, and the target has no copy, so the table starts afresh.",)
 
 
 def _refuse_others(run: Run, marker: Marker, state: State, found: Found) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
+from stagepost.core.clock import now
 from stagepost.core.errors import RefusedDataError, StagepostError
 from stagepost.databases.base import Database
 from stagepost.pipeline.ownership import Standing
@@ -12,6 +13,7 @@ from stagepost.staging.delta import change_set
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 from stagepost.targets.placement import Placement
+from stagepost.targets.publisher import foreign_rows
 
 
 def publish(
@@ -19,6 +21,11 @@ def publish(
 ) -> int:
     """Returns how many rows of the table itself were sent."""
     publisher, listener = run.publisher, run.options.listener
+    if not (run.is_recorded and state.publish and state.layouts):
+        run.store.note_published(state, standing.state)
+        return 0
+    if not standing.is_published:
+        check_limits(work, state, placements)
     marker = publisher.deploy(placements, standing.found)
     sent = 0
     if state.batch != standing.held:
@@ -40,3 +47,25 @@ def publish(
             ) from error
     run.store.note_published(state, standing.state)
     return sent
+
+
+def publish_stored(run: Run, work: Workspace, standing: Standing, state: State) -> int:
+    """Publishes a state that no extract led to."""
+    if standing.has_foreign_rows and state.publish:
+        raise foreign_rows(state.name)
+    run.options.listener.stage(state.name, "publish")
+    return publish(run, work, standing, state, run.publisher.place(state.layouts, standing.found), now())
+
+
+def check_limits(work: Workspace, state: State, placements: Sequence[Placement]) -> None:
+    """Earlier batches may have been validated for another target, which could hold more."""
+    relations = work.store.relations(state)
+    for placement in (one for one in placements if one.limits and state.stored("versions", one.layout.name)):
+        layout = placement.layout
+        rows = relations.versions(layout) if layout.load == "incremental" else relations.current(layout)
+        found = work.row(f"SELECT {', '.join(f'count_if({rule.broken})' for rule in placement.limits)} FROM ({rows})")
+        if broken := [f"{rule.name} ({count:,})" for rule, count in zip(placement.limits, found, strict=True) if count]:
+            raise StagepostError(
+                f"This target cannot hold staged rows of {layout.name} unchanged, so nothing was sent: "
+                f"{', '.join(broken)}. Widen its columns, or use another target."
+            )

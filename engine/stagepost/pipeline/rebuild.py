@@ -1,6 +1,6 @@
 """Fills the store from a target's tables: for a staging area that was lost or is behind, and for adopted tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from uuid import uuid4
@@ -9,7 +9,7 @@ from stagepost.contract.model import TableSpec
 from stagepost.core.clock import now_after
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import ROW, identifier, string
-from stagepost.core.schema import Layout, find_column
+from stagepost.core.schema import Column, Layout, find_column
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import WORKERS
 from stagepost.sources.base import Read, Source
@@ -40,13 +40,14 @@ def rebuild(run: Run, work: Workspace, state: State, found: Found, layouts: tupl
         signature="",
         version=None,
         schema_changes=(),
+        after=tuple(dict.fromkeys(link.table for link in layouts[0].references)),
     )
     work.set(batch=batch, run_id=run.id, stamp=string(rebuilt.stamp))
     with target_as_source(run) as source:
-        landing = read_target(run, work, source, layouts[0])
+        landing = read_target(run, work, source, layouts[0], layouts[0].columns + layouts[0].stamps)
         rebuilt = adopt_rows(work, replace(rebuilt, row_bytes=landing.row_bytes))
         for child in layouts[1:]:
-            if read_target(run, work, source, child).rows:
+            if read_target(run, work, source, child, child.columns + child.stamps).rows:
                 rebuilt = adopt_child(work, rebuilt, child)
     if marker and run.publisher.look(state.name).marker != marker:
         raise StagepostError(f"Another run wrote {state.name} in the target while it was being read. Run it again.")
@@ -60,12 +61,11 @@ def target_as_source(run: Run) -> Iterator[Source]:
         yield source
 
 
-def read_target(run: Run, work: Workspace, source: Source, layout: Layout) -> Landing:
-    """Defines `target_rows`: the table's rows in the layout's types, with its stamps, ROW and `_sp_unreadable`."""
+def read_target(run: Run, work: Workspace, source: Source, layout: Layout, columns: Sequence[Column]) -> Landing:
+    """Defines `target_rows`: the table's rows as `columns`, with ROW and `_sp_unreadable`."""
     target = run.publisher.target
     landing = Landing(work.scratch, 1_000_000, run.store.memory // 3 // WORKERS)
     table = source.describe(layout.name, TableSpec.model_construct(from_=str(target.table(layout.name))))
-    columns = layout.columns + layout.stamps
     held = {
         column.name: one.name for column in columns if (one := find_column(table.columns, target.name(column.name)))
     }

@@ -3,8 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import asdict, dataclass, field, replace
 from threading import Event
 from typing import TextIO, TypeVar
 
@@ -18,6 +18,7 @@ from stagepost.staging.access import write_store
 from stagepost.staging.sqlfiles import Statement
 from stagepost.staging.store import Store
 from stagepost.targets.ledger import Entity, Ledger
+from stagepost.targets.onlooker import Onlooker
 from stagepost.targets.publisher import Owner, Publisher
 from stagepost.targets.registry import open_target
 
@@ -54,6 +55,11 @@ class Run:
     layouts: dict[str, Layout] = field(default_factory=dict)
     statements: dict[str, list[Statement]] = field(default_factory=lambda: defaultdict(list))
 
+    @property
+    def is_recorded(self) -> bool:
+        """A run that only looks has no id, and leaves the target as it is."""
+        return bool(self.id)
+
     def report(self, table: str, result: TableResult) -> None:
         result = self.results[table] = result.redacted(self.contract.secrets)
         LOG.info("%s: %s", table, result.to_dict())
@@ -61,14 +67,24 @@ class Run:
 
 
 def execute(
-    contract: Contract, options: Options, command: str, job: Callable[[Run], None], *, from_source: bool = False
+    contract: Contract,
+    options: Options,
+    command: str,
+    job: Callable[[Run], None],
+    store: AbstractContextManager[Store] | None = None,
+    *,
+    recorded: bool = True,
 ) -> RunResult:
-    """Does a job as a recorded run. Only a wrong call or contract raises; every other failure is in the result."""
+    """Does a job on `store`, by default the locked one. Only a wrong call or contract raises: the rest is in the result."""
     began = time.monotonic()
     run, error = None, None
     with nullcontext(options.log) if options.log else run_log(contract, options.echo) as log:
         try:
-            with _recorded(contract, options, command, log, from_source) as run:
+            with (
+                open_ledgers(contract) as (ledger, runs),
+                store or write_store(contract) as opened,
+                (_recorded if recorded else _unrecorded)(_new_run(opened, options, ledger, runs), command, log) as run,
+            ):
                 job(run)
         except ContractError as wrong:
             raise ContractError(contract.secrets.redact(str(wrong))) from None
@@ -79,9 +95,20 @@ def execute(
         ok = not error and _all_well(run)
         seconds = round(time.monotonic() - began, 2)
         result = RunResult(
-            contract.name, run and run.id, "succeeded" if ok else "failed", tables, error, seconds, log.path
+            contract.name,
+            (run and run.id) or None,
+            "succeeded" if ok else "failed",
+            tables,
+            error,
+            seconds,
+            log.path,
+            command,
         )
         LOG.info("%s %s %s in %s s", command, contract.name, result.status, seconds)
+        if contract.spec.notify and recorded:
+            from stagepost.pipeline.notify import notify
+
+            notify(contract, result)
     return result
 
 
@@ -110,37 +137,49 @@ def open_ledgers(contract: Contract) -> Iterator[tuple[Ledger, Ledger]]:
             yield Ledger(target, run_table=None), Ledger(other, run_table="history", tables=False)
 
 
+def _new_run(store: Store, options: Options, ledger: Ledger, runs: Ledger) -> Run:
+    publisher = Publisher(ledger.target, ledger, Owner(store.contract.name, store.id, store.sample))
+    return Run(store.contract, options, store, publisher, 0, runs)
+
+
 @contextmanager
-def _recorded(contract: Contract, options: Options, command: str, log: RunLog, from_source: bool) -> Iterator[Run]:
-    with ExitStack() as opened:
-        ledger, runs = opened.enter_context(open_ledgers(contract))
-        store = opened.enter_context(write_store(contract, from_source=from_source))
+def _unrecorded(run: Run, command: str, log: RunLog) -> Iterator[Run]:
+    LOG.info("%s %s started", command, run.contract.name)
+    yield replace(run, publisher=Onlooker(run.publisher.target, run.publisher.ledger, run.publisher.owner))
+
+
+@contextmanager
+def _recorded(run: Run, command: str, log: RunLog) -> Iterator[Run]:
+    contract, options, store, runs, ledger = run.contract, run.options, run.store, run.runs, run.publisher.ledger
+    command = f"{command} -t" if options.tables else command
+    try:
         retrying(runs.set_up, options.stop)
         run_id, started = retrying(
             lambda: runs.start_run(contract.name, store.id, options.parent_id, store.last_run_id()), options.stop
         )
-        log.run_id = run_id
-        LOG.info("%s %s started as run %s, into %s", command, contract.name, run_id, ledger.target.address)
-        store.start_run(run_id, command, options.parent_id)
-        publisher = Publisher(ledger.target, ledger, Owner(contract.name, store.id, store.sample))
-        run, error = Run(contract, options, store, publisher, run_id, runs), None
+    except StagepostError as failure:
+        store.note_unstarted(command, contract.secrets.redact(str(failure)))
+        raise
+    run, log.run_id, error = replace(run, id=run_id), run_id, None
+    LOG.info("%s %s started as run %s, into %s", command, contract.name, run_id, ledger.target.address)
+    store.start_run(run_id, command, options.parent_id)
+    try:
+        if ledger is not runs:
+            retrying(ledger.set_up, options.stop)
+        yield run
+    except BaseException as failure:
+        error = contract.secrets.redact(explain(failure))
+        raise
+    finally:
+        status = "succeeded" if not error and _all_well(run) else "failed"
+        ran = {name: [*run.statements[name], *ledger.target.statements.get(name, ())] for name in run.results}
+        store.finish_run(run_id, status, error, {name: asdict(one) for name, one in run.results.items()}, ran)
         try:
-            if ledger is not runs:
-                retrying(ledger.set_up, options.stop)
-            yield run
-        except BaseException as failure:
-            error = contract.secrets.redact(explain(failure))
-            raise
-        finally:
-            status = "succeeded" if not error and _all_well(run) else "failed"
-            ran = {name: [*run.statements[name], *ledger.target.statements.get(name, ())] for name in run.results}
-            store.finish_run(run_id, status, error, {name: asdict(one) for name, one in run.results.items()}, ran)
-            try:
-                retrying(lambda: runs.finish_run(run_id, started, status), options.stop)
-            except StagepostError:
-                if status == "succeeded":
-                    raise
-                LOG.warning("The run table could not be updated. The next run marks this one failed.", exc_info=True)
+            retrying(lambda: runs.finish_run(run_id, started, status), options.stop)
+        except StagepostError:
+            if status == "succeeded":
+                raise
+            LOG.warning("The run table could not be updated. The next run marks this one failed.", exc_info=True)
 
 
 def _all_well(run: Run | None) -> bool:

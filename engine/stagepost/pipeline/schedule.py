@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from typing import Protocol, TypeVar
 
 from stagepost.contract.model import TableSpec
 from stagepost.core.errors import ContractError, StoppedError, explain
@@ -12,9 +13,21 @@ from stagepost.pipeline.run import Run, retrying
 from stagepost.report.log import LOG
 from stagepost.report.results import TableResult
 from stagepost.sources.base import Source
-from stagepost.staging.merge import Policy
 
 WORKERS = min(4, max(2, os.cpu_count() or 2))
+
+
+class Task(Protocol):
+    """Work on one table: a Job, or a table as the store has it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def after(self) -> tuple[str, ...]: ...
+
+
+T = TypeVar("T", bound=Task)
 
 
 @dataclass(frozen=True)
@@ -26,16 +39,19 @@ class Job:
     source: Source
     after: tuple[str, ...] = ()
     is_model: bool = False
-    policy: Policy | None = None
-    """What the extract may do to held rows, where the load method does not decide that."""
+    publish: bool = True
+    is_replay: bool = False
+    """Whether the source is the store's own raw rows."""
 
 
-def run_jobs(run: Run, jobs: Sequence[Job], work: Callable[[Run, Job], TableResult]) -> None:
+def run_jobs(run: Run, jobs: Sequence[T], work: Callable[[Run, T], TableResult]) -> None:
     """Reports each job's result to the run, which ends up with them in the order of `jobs`."""
     by_name = {job.name: job for job in jobs}
     order = in_order({job.name: job.after for job in jobs})
     running: dict[Future[TableResult], str] = {}
-    with ThreadPoolExecutor(max([WORKERS, *(job.source.side_by_side for job in jobs)])) as threads:
+    with ThreadPoolExecutor(
+        max([WORKERS, *(job.source.side_by_side for job in jobs if isinstance(job, Job))])
+    ) as threads:
         try:
             while order.is_active():
                 for name in order.get_ready():
@@ -69,7 +85,7 @@ def in_order(after: Mapping[str, Sequence[str]]) -> TopologicalSorter[str]:
     return order
 
 
-def _attempt(run: Run, job: Job, work: Callable[[Run, Job], TableResult]) -> TableResult:
+def _attempt(run: Run, job: T, work: Callable[[Run, T], TableResult]) -> TableResult:
     if run.options.stop.is_set():
         return TableResult("skipped", error=str(StoppedError()))
     if lacking := [name for name in job.after if name in run.results and not run.results[name].loaded]:

@@ -2,16 +2,15 @@
 
 import time
 from dataclasses import asdict, dataclass, replace
-from uuid import uuid4
 
-from stagepost.core.clock import now, now_after
+from stagepost.core.clock import now
 from stagepost.core.errors import StagepostError, StoppedError
 from stagepost.core.names import digest
 from stagepost.pipeline.design import design_table
 from stagepost.pipeline.evolve import evolve
 from stagepost.pipeline.extract import Extract, extract
-from stagepost.pipeline.guards import check_deletes, check_rejects
-from stagepost.pipeline.ownership import Standing, settle
+from stagepost.pipeline.guards import check_deletes, check_rejects, check_schema
+from stagepost.pipeline.ownership import Standing, settle, unpublished
 from stagepost.pipeline.publish import publish
 from stagepost.pipeline.references import with_references
 from stagepost.pipeline.run import Run
@@ -21,6 +20,7 @@ from stagepost.report.results import TableResult
 from stagepost.sources.base import SourceTable
 from stagepost.staging.design import Design
 from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule, write_batch, write_rejects
+from stagepost.staging.samples import sample_changes
 from stagepost.staging.state import State
 from stagepost.staging.validate import Checked, validate
 from stagepost.staging.workspace import Workspace
@@ -73,7 +73,7 @@ def load_table(run: Run, job: Job) -> TableResult:
     stages = Stages(run, job.name)
     with Workspace(run.store, job.name, run.statements[job.name]) as work:
         stages.enter("extract")
-        standing = settle(run, work)
+        standing = settle(run, work) if job.publish else unpublished(run, job.name)
         plan = plan_table(run, job, standing, job.source.describe(job.name, job.spec))
         if is_unchanged(run, plan, standing.state):
             publish(run, work, standing, standing.state, plan.placements, stages.started)
@@ -85,11 +85,11 @@ def load_table(run: Run, job: Job) -> TableResult:
 def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable) -> Plan:
     found = standing.found
     others = {name: state.layout for name, state in list(run.store.states.items())} | run.layouts
-    design = evolve(with_references(design_table(job.name, job.spec, table), others), standing.state.layouts)
+    design = evolve(with_references(design_table(job.name, job.spec, table), others), standing.state)
     run.layouts[job.name] = design.layout
     layout, spec = design.layout, job.spec
     only_adds = layout.load == "append" and not layout.key
-    if found.has_rows and not (found.marker and found.marker.rows) and not only_adds:
+    if standing.has_foreign_rows and job.publish and not only_adds:
         raise foreign_rows(job.name)
     placements = run.publisher.place(design.layouts, found)
     cursor = design.cursor.name if design.cursor else None
@@ -98,7 +98,10 @@ def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable) -> Pl
     )
     rules = spec.model_dump_json(exclude={"chunksize", "active", "max_deleted", "max_rejected"}, exclude_defaults=True)
     return Plan(
-        table, design, placements, digest(repr((job.source.identity, rules, design.origin.columns, layout.key)), 32)
+        table,
+        design,
+        placements,
+        digest(repr((job.source.identity, job.publish, rules, design.origin.columns, layout.key)), 32),
     )
 
 
@@ -121,9 +124,11 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
     checked = validate(work, design, read.landing, {one.layout.name: one.limits for one in plan.placements})
 
     stages.enter("merge")
-    retires = read.ending.complete and load in ("incremental", "truncate") and job.spec.deletes == "retire"
-    policy = job.policy or Policy(read.present if retires else None, may_update=load != "append")
+    mirrors = job.is_replay or (load in ("incremental", "truncate") and job.spec.deletes == "retire")
+    present = read.present if mirrors and read.ending.complete else None
+    policy = Policy(present, may_update=job.is_replay or load != "append", is_replay=job.is_replay)
     state = replace(before, layouts=design.layouts, origin=design.origin, is_model=job.is_model)
+    state = replace(state, publish=job.publish, after=job.after)
     counts = compare(work, state, checked, read.landing.rows, policy)
     return Staged(plan, read, checked, policy, counts, failures_by_rule(work) if counts.rejected else {}, state)
 
@@ -133,7 +138,10 @@ def conclude(run: Run, work: Workspace, standing: Standing, staged: Staged, stag
     counts, failures = staged.counts, staged.failures
     result = outcome(run, work, standing, staged)
     state = write_rejects(work, staged.state, staged.checked, counts)
-    write_reports(work, state, counts, failures)
+    if run.is_recorded:
+        write_reports(work, state, counts, failures)
+    else:
+        result = replace(result, samples=sample_changes(work, state, counts))
     if not result.loaded:
         for file in set(state.files) - set(staged.state.files):
             (run.store.folder / file.path).unlink()
@@ -165,6 +173,7 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
         loaded=True,
     )
     try:
+        check_schema(plan.design)
         check_rejects(plan.design, counts)
         if plan.table.guarded and not run.options.force:
             check_deletes(plan.design, counts, standing.state.current_rows)
@@ -185,15 +194,26 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
 def commit(run: Run, work: Workspace, before: State, staged: Staged) -> State:
     """Commits rows, rejects and cursor as one batch. A run that changes none of them leaves no batch."""
     plan, read, counts = staged.plan, staged.extract, staged.counts
-    state = replace(staged.state, batch=before.batch + 1, batch_id=uuid4().hex, stamp=now_after(before.stamp))
+    state = staged.state.next_batch()
     state = write_batch(work, state, staged.checked, counts, staged.policy, run.id)
     if read.index:
         state = read.index.write(state, rows_changed=state.files != before.files)
     elif plan.signature != before.signature:
-        state = replace(state, files=state.files_with("cursor", None), cursor=None)
+        state = replace(
+            state, files=state.files_with("cursor", None), cursor=state.cursor if staged.policy.is_replay else None
+        )
     version = plan.table.version if read.ending.complete else None
     state = replace(state, signature=plan.signature, version=version, memory=read.ending.memory)
-    if replace(state, batch=before.batch, batch_id=before.batch_id, stamp=before.stamp) == before:
+    if (
+        replace(
+            state,
+            batch=before.batch,
+            batch_id=before.batch_id,
+            stamp=before.stamp,
+            schema_changes=before.schema_changes,
+        )
+        == before
+    ):
         return before
     state = replace(
         state, schema_changes=plan.design.schema_changes, row_bytes=max(before.row_bytes, read.landing.row_bytes)

@@ -1,10 +1,10 @@
 """Progress and the closing summary, for a terminal or for a scheduler's log."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from threading import Lock
-from typing import TextIO
+from typing import Any, TextIO
 
 from stagepost.report.listener import Listener
 from stagepost.report.results import COUNTS, RunResult, TableResult
@@ -58,24 +58,50 @@ def grid(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
 
 
 def summary(run: RunResult) -> str:
+    remarks = [printable(f"{name}: {remark}") for name, table in run.tables.items() for remark in _remarks(table)]
+    which = f"Run {run.run_id} of {run.contract}" if run.run_id else f"The {run.command} of {run.contract}"
+    ending = [
+        *([printable(f"Error: {run.error}")] if run.error else []),
+        *([f"Freed {run.counters['freed_bytes'] / 1e6:,.2f} MB."] if "freed_bytes" in run.counters else []),
+        *(["Nothing was changed: this is what a run would do."] if run.command == "plan" else []),
+        f"{which} {run.status} in {run.seconds:.1f} s.{f' Log: {run.log}' if run.log else ''}",
+    ]
+    return "\n\n".join("\n".join(lines) for lines in (_counts(run), remarks, ending) if lines)
+
+
+def _counts(run: RunResult) -> list[str]:
+    figures = [
+        {count: getattr(table, count) for count in COUNTS} | dict(table.counters) for table in run.tables.values()
+    ]
+    counters = dict.fromkeys(name for table in run.tables.values() for name in table.counters)
+    names = [*(() if run.command in ("verify", "prune", "publish") else COUNTS), *counters]
     rows: list[list[object]] = [
-        [name, table.status, *(getattr(table, count) for count in COUNTS)] for name, table in run.tables.items()
+        [name, table.status, *(one.get(figure, 0) for figure in names)]
+        for (name, table), one in zip(run.tables.items(), figures, strict=True)
     ]
     if len(rows) > 1:
-        rows.append(["total", "", *(sum(getattr(table, count) for table in run.tables.values()) for count in COUNTS)])
-    lines = [*grid(["table", "status", *COUNTS], rows), ""] if rows else []
-    remarks = [printable(f"{name}: {remark}") for name, table in run.tables.items() for remark in _remarks(table)]
-    lines += [*remarks, ""] if remarks else []
-    lines += [printable(f"Error: {run.error}")] if run.error else []
-    which = f"Run {run.run_id} of {run.contract}" if run.run_id else run.contract
-    return "\n".join([*lines, f"{which} {run.status} in {run.seconds:.1f} s.{f' Log: {run.log}' if run.log else ''}"])
+        rows.append(["total", "", *(sum(one.get(figure, 0) for one in figures) for figure in names)])
+    return grid(["table", "status", *names], rows) if rows else []
 
 
 def _remarks(table: TableResult) -> list[str]:
     broken = ", ".join(f"{rule} {count:,}" for rule, count in table.failures.items())
-    return [
-        *table.schema_changes,
-        *table.notes,
-        *([f"Rejected for {broken}."] if broken else []),
-        *filter(None, [table.error]),
-    ]
+    rejected = [f"Rejected for {broken}."] if broken else []
+    return [*table.schema_changes, *table.notes, *map(_sample, table.samples), *rejected, *filter(None, [table.error])]
+
+
+def _sample(sample: Mapping[str, Any]) -> str:
+    def listed(cells: Mapping[str, object]) -> str:
+        return ", ".join(f"{name}={_short(value)}" for name, value in cells.items())
+
+    changed = (
+        f"{name}: {_short(cell['from'])} -> {_short(cell['to'])}" for name, cell in sample.get("cells", {}).items()
+    )
+    details = [listed(sample.get("row", {})), *changed, *sample.get("reasons", ())]
+    head = " ".join(filter(None, [sample["change"], sample.get("table"), listed(sample.get("key", {}))]))
+    return f"{head} ({'; '.join(filter(None, details))})" if any(details) else head
+
+
+def _short(value: object) -> str:
+    text = "NULL" if value is None else str(value).replace("\n", "\\n")
+    return text if len(text) <= 40 else f"{text[:37]}..."

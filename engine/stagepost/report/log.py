@@ -38,7 +38,10 @@ def run_log(contract: Contract, echo: TextIO | None = None) -> Iterator[RunLog]:
     path = folder / f"{contract.name}_{now():%Y%m%d_%H%M%S}.log"
     shown = path.relative_to(contract.project).as_posix() if path.is_relative_to(contract.project) else str(path)
     log = RunLog(shown, contract.secrets)
-    handlers = [logging.FileHandler(path, encoding="utf-8"), *([logging.StreamHandler(echo)] if echo else [])]
+    handlers: list[logging.Handler] = [
+        logging.FileHandler(path, encoding="utf-8"),
+        *([logging.StreamHandler(echo)] if echo else []),
+    ]
     for handler in handlers:
         handler.setFormatter(log)
         LOG.addHandler(handler)

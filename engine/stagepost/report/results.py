@@ -24,14 +24,14 @@ class TableResult:
     notes: tuple[str, ...] = ()
     schema_changes: tuple[str, ...] = ()
     counters: Mapping[str, int] = field(default_factory=dict)
-    """The source's own figures, such as pages."""
+    """Further figures, such as an API's pages."""
     seconds: float = 0.0
     stages: Mapping[str, float] = field(default_factory=dict)
     """Seconds in each stage."""
     loaded: bool = False
     """Whether the good rows are in the target. They can be although the table failed, as when some were rejected."""
     samples: tuple[Mapping[str, Any], ...] = ()
-    """From `plan`: some of the rows that would change."""
+    """Some of the rows that `plan` would change, or that `verify` found to differ."""
 
     def redacted(self, secrets: Secrets) -> "TableResult":
         error = self.error and secrets.redact(self.error)
@@ -53,6 +53,8 @@ class RunResult:
     """What stopped the run as a whole."""
     seconds: float = 0.0
     log: str | None = None
+    command: str = "ingest"
+    counters: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -71,4 +73,4 @@ class RunResult:
     def to_dict(self) -> dict[str, Any]:
         tables = {name: table.to_dict() for name, table in self.tables.items()}
         head = {"contract": self.contract, "run_id": self.run_id, "status": self.status, "tables": tables}
-        return head | {key: value for key in ("error", "seconds", "log") if (value := getattr(self, key))}
+        return head | {key: value for key in ("error", "counters", "seconds", "log") if (value := getattr(self, key))}

@@ -58,7 +58,7 @@ def locked(contract: Contract) -> Iterator[None]:
 @contextmanager
 def write_store(contract: Contract, *, from_source: bool = False) -> Iterator[Store]:
     """The store, locked. A job that reads the source gets an empty store in place of one that holds sample data."""
-    paths, sample = Paths(contract), bool(contract.spec.source.sample)
+    paths = Paths(contract)
     with locked(contract), ExitStack() as opened:
         scratch = paths.folder / ".work"
         shutil.rmtree(scratch, ignore_errors=True)
@@ -70,11 +70,7 @@ def write_store(contract: Contract, *, from_source: bool = False) -> Iterator[St
         opened.callback(_remove, paths.before_run)
         store = _open(contract, paths.manifest, scratch)
         opened.callback(lambda: store.close())
-        if from_source and store.sample != sample:
-            if sample and store.states:
-                raise StagepostError(
-                    f"'{contract.name}' holds real data, and its source is now the sample. Set the source's variable."
-                )
+        if from_source and _must_start_afresh(store):
             store.close()
             _remove(paths.manifest)
             shutil.rmtree(paths.folder)
@@ -84,7 +80,7 @@ def write_store(contract: Contract, *, from_source: bool = False) -> Iterator[St
 
 
 @contextmanager
-def read_store(contract: Contract, *, or_empty: bool = False) -> Iterator[Store]:
+def read_store(contract: Contract, *, or_empty: bool = False, from_source: bool = False) -> Iterator[Store]:
     """The store through a private copy of its manifest, so that nothing done with it changes the real one."""
     paths = Paths(contract)
     with TemporaryDirectory(prefix="stagepost-", ignore_cleanup_errors=True) as folder:
@@ -93,9 +89,23 @@ def read_store(contract: Contract, *, or_empty: bool = False) -> Iterator[Store]
             raise StagepostError(f"Nothing is staged for '{contract.name}' yet. Run: stagepost ingest {contract.name}")
         store = _open(contract, copy, Path(folder))
         try:
+            if from_source and _must_start_afresh(store):
+                store.close()
+                _remove(copy)
+                store = _open(contract, copy, Path(folder))
             yield store
         finally:
             store.close()
+
+
+def _must_start_afresh(store: Store) -> bool:
+    """Sample and real data never mix: real data replaces the sample, and the sample never replaces real data."""
+    sample = bool(store.contract.spec.source.sample)
+    if sample and not store.sample and store.states:
+        raise StagepostError(
+            f"'{store.contract.name}' holds real data, and its source is now the sample. Set the source's variable."
+        )
+    return bool(store.sample != sample)
 
 
 def _snapshot(paths: Paths, copy: Path) -> bool:

@@ -9,6 +9,8 @@ from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 
+NO_RAW_FORM = "0::BIGINT"
+"""The line of a version that came from a target, whose raw form is not known."""
 _STAMP = "getvariable('stamp')::TIMESTAMP"
 _BATCH = "getvariable('batch')::INTEGER AS _sp_batch, getvariable('run_id')::BIGINT AS _sp_run"
 
@@ -30,7 +32,12 @@ def adopt_rows(work: Workspace, state: State) -> State:
     if state.current_rows:
         work.open(state)
         ends += f" UNION ALL SELECT _sp_id, {_BATCH}, {_STAMP}, false FROM current_rows"
-    files = [work.write("versions", f"SELECT {column_list(layout.names)}, _sp_id, _sp_run, _sp_at FROM adopted")]
+    files = [
+        work.write(
+            "versions",
+            f"SELECT {column_list(layout.names)}, _sp_id, _sp_run, _sp_at, {NO_RAW_FORM} AS _sp_line FROM adopted",
+        )
+    ]
     files.append(work.write("ends", ends))
     if layout.sightings:
         seen = ", ".join(f"coalesce({name}, {_STAMP}) AS {name}" for name in (FIRST_SEEN, LAST_SEEN))

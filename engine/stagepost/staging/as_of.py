@@ -16,11 +16,18 @@ def moment(store: Store, state: State, when: int | datetime) -> datetime | None:
     elif not store.rows(f"SELECT 1 FROM meta.runs WHERE run_id = {when}"):
         raise ContractError(f"'{store.contract.name}' has no run {when}. `stagepost status` lists its runs.")
     else:
-        batch = max((batch.number for batch in store.batches(state.name) if batch.run_id <= when), default=0)
-        stamp = store.state_at(state.name, batch).stamp
-    if stamp and state.pruned_before and stamp < state.pruned_before:
+        stamp = store.state_after_run(state.name, when).stamp
+    if stamp and state.pruned_before and _still_so_at(store, when, stamp) < state.pruned_before:
         raise ContractError(f"The history of {state.name} before {state.pruned_before:%Y-%m-%d %H:%M} UTC was pruned.")
     return stamp
+
+
+def _still_so_at(store: Store, when: int | datetime, stamp: datetime) -> datetime:
+    """A time at which the table still stood as it did at `stamp`."""
+    if isinstance(when, datetime):
+        return stamp
+    started: datetime = store.rows(f"SELECT started FROM meta.runs WHERE run_id = {when}")[0][0]
+    return max(stamp, started)
 
 
 def as_of(store: Store, state: State, layout: Layout, when: int | datetime, *, raw: bool = False) -> str:

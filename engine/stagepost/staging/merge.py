@@ -31,7 +31,8 @@ class Policy:
     present: str | None
     """The relation that has every key in the source. None where absent rows are to stay."""
     may_update: bool = True
-    moves_last_seen: bool = True
+    is_replay: bool = False
+    """The rows come from the store, so they say nothing new about the source."""
 
 
 def compare(work: Workspace, state: State, checked: Checked, read: int, policy: Policy) -> Counts:
@@ -86,7 +87,7 @@ def write_batch(work: Workspace, state: State, checked: Checked, counts: Counts,
             _exactly(counts.updated + counts.deleted, work.write("ends", work.sql("merge/ended_versions.sql")))
         )
     state = replace(state, files=state.files + tuple(files))
-    if layout.sightings and counts.read and (policy.moves_last_seen or counts.inserted):
+    if layout.sightings and counts.read and (counts.inserted or not policy.is_replay):
         state = replace(state, files=state.files_with("sightings", _sightings(work, state, policy)))
     return compact(work, replace(state, current_rows=state.current_rows + counts.inserted - counts.deleted))
 
@@ -121,7 +122,7 @@ def _sightings(work: Workspace, state: State, policy: Policy) -> StoredFile:
     # A key that is held and now rejected was still seen.
     seen_again = f"SELECT {key}, _sp_row FROM typed SEMI JOIN sightings USING ({key})"
     new = f"SELECT {key}, _sp_row FROM accepted ANTI JOIN sightings USING ({key})"
-    met = f"({seen_again} UNION ALL {new})" if policy.moves_last_seen else f"({new})"
+    met = f"({new})" if policy.is_replay else f"({seen_again} UNION ALL {new})"
     return work.write("sightings", work.sql("merge/sightings.sql", key=state.layout.key, met=met))
 
 

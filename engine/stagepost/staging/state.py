@@ -1,12 +1,14 @@
 """What the manifest says about a table and its child tables after one batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
+from uuid import uuid4
 
 from pydantic import TypeAdapter
 
+from stagepost.core.clock import now_after
 from stagepost.core.schema import Column, Layout
 
 Kind = Literal["versions", "ends", "rejects", "cursor", "sightings"]
@@ -60,6 +62,9 @@ class State:
     memory: Any = None
     schema_changes: tuple[str, ...] = ()
     is_model: bool = False
+    publish: bool = True
+    after: tuple[str, ...] = ()
+    """The tables that it reads or references."""
     pruned_before: datetime | None = None
     """Versions that ended before this time have been removed."""
 
@@ -76,6 +81,9 @@ class State:
             else self.current_rows
         )
 
+    def next_batch(self) -> "State":
+        return replace(self, batch=self.batch + 1, batch_id=uuid4().hex, stamp=now_after(self.stamp), schema_changes=())
+
     def stored(self, kind: Kind, table: str | None = None) -> tuple[StoredFile, ...]:
         return tuple(file for file in self.files if file.kind == kind and file.table == (table or self.name))
 
@@ -85,14 +93,14 @@ class State:
 
 
 def to_json(value: Any) -> str:
-    return _adapter(type(value)).dump_json(value, exclude_defaults=True).decode("utf-8")
+    return _adapter(value.__class__).dump_json(value, exclude_defaults=True).decode("utf-8")
 
 
 def from_json(kind: type[T], text: str) -> T:
-    value: T = _adapter(kind).validate_json(text)
+    value: T = _adapter(cast(Any, kind)).validate_json(text)
     return value
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)

@@ -1,5 +1,6 @@
 """The store: immutable Parquet files, and a manifest whose one row commits a batch."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -18,7 +19,7 @@ from stagepost.core.schema import Layout
 from stagepost.staging.migrations import migrate
 from stagepost.staging.relations import Relations
 from stagepost.staging.sqlfiles import Statement
-from stagepost.staging.state import State, from_json, to_json
+from stagepost.staging.state import State, StoredFile, from_json, to_json
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Store:
     ) -> None:
         self.engine, self.contract, self.memory = engine, contract, memory
         self.path, self.folder, self.scratch = path, folder, scratch
+        self.is_copy = path.parent == scratch
+        """Whether the manifest is a private copy. New files then go beside it, and none of the real ones is removed."""
         self._lock = RLock()
         self._manifest = engine.cursor().execute("USE stagepost_store")
         self._published: dict[str, int] = {}
@@ -79,6 +82,11 @@ class Store:
         saved = self.rows(f"SELECT state {self._batches_of(table)} AND batch <= {batch} ORDER BY batch DESC LIMIT 1")
         return from_json(State, saved[0][0]) if saved else State(table)
 
+    def state_after_run(self, table: str, run_id: int) -> State:
+        return self.state_at(
+            table, max((batch.number for batch in self.batches(table) if batch.run_id <= run_id), default=0)
+        )
+
     def commit(self, state: State, run_id: int) -> None:
         """Makes a batch's rows, rejects and cursor part of the table, all at once."""
         values = f"{string(state.name)}, {state.batch}, {string(state.batch_id)}, {run_id}, false, false"
@@ -98,14 +106,34 @@ class Store:
         self._published[state.name] = state.batch
         self.sweep(state, replaced)
 
-    def sweep(self, state: State, *also_kept: State, rejects_too: bool = False) -> None:
+    def sweep(self, state: State, *also_kept: State, rejects_before: float = 0) -> None:
+        """Removes the table's other files. Earlier rejects go only if written before that time, in epoch seconds."""
+        if self.is_copy:
+            return
         kept = {file.path for file in state.files}
         kept |= {file.path for other in also_kept for file in other.files if file.kind in ("versions", "ends")}
         folder = file_name(state.name)
         for path in (self.folder / folder).glob("*.parquet"):
-            if f"{folder}/{path.name}" not in kept and (rejects_too or "-rejects-" not in path.name):
+            if f"{folder}/{path.name}" not in kept and (
+                "-rejects-" not in path.name or path.stat().st_mtime < rejects_before
+            ):
                 with suppress(PermissionError):
                     path.unlink()
+
+    def damaged(self, state: State, *, thorough: bool = False) -> list[StoredFile]:
+        """The table's files that are missing or of the wrong size; if `thorough`, also those whose checksum differs."""
+        return [
+            file
+            for file in state.files
+            for path in [self.folder / file.path]
+            if not path.is_file() or path.stat().st_size != file.bytes or (thorough and checksum(path) != file.sha256)
+        ]
+
+    def note_unstarted(self, command: str, error: str) -> None:
+        """Records a run that failed before it could take a run id."""
+        self.rows(
+            f"INSERT INTO meta.runs VALUES (0, {string(command)}, NULL, '{now()}', '{now()}', 'failed', {string(error)})"
+        )
 
     def last_run_id(self) -> int:
         return int(self.rows("SELECT coalesce(max(run_id), 0) FROM meta.runs")[0][0])
@@ -183,6 +211,11 @@ class Store:
                 with suppress(duckdb.Error):
                     self._manifest.execute("ROLLBACK")
                 raise
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _values(rows: Iterable[Iterable[object]]) -> str:

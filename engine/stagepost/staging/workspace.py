@@ -1,6 +1,5 @@
 """One table's own DuckDB connection while it is worked on. Its views and tables are seen by no other."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ import pyarrow as pa
 from stagepost.core.names import file_name, string
 from stagepost.staging.sqlfiles import Statement, render
 from stagepost.staging.state import Kind, State, StoredFile
-from stagepost.staging.store import Store
+from stagepost.staging.store import Store, checksum
 
 BATCH_BYTES = 16 << 20
 BATCH_ROWS = 65_536
@@ -75,13 +74,14 @@ class Workspace:
     def write(self, kind: Kind, select: str, table: str | None = None) -> StoredFile:
         """Writes a file into the store. It is no part of the table until a committed state lists it."""
         relative = f"{file_name(self.name)}/{uuid4().hex[:8]}-{kind}-{uuid4().hex[:4]}.parquet"
+        if self.store.is_copy:
+            relative = (self.store.scratch / relative).as_posix()
         path = self.store.folder / relative
         path.parent.mkdir(parents=True, exist_ok=True)
         (rows,) = self.row(f"COPY (\n{select}\n) TO {string(path)} ({PARQUET})")
         with path.open("r+b") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
             os.fsync(file.fileno())
-        return StoredFile(table or self.name, kind, relative, rows, path.stat().st_size, checksum)
+        return StoredFile(table or self.name, kind, relative, rows, path.stat().st_size, checksum(path))
 
     def open(self, state: State) -> None:
         """Defines versions, ends, current_rows and sightings over a state's files."""

@@ -1,0 +1,31 @@
+"""Rewrites a table's files as few, without what is older than a cut-off and no longer needed."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from stagepost.core.names import RAW, string
+from stagepost.staging.state import State
+from stagepost.staging.workspace import Workspace
+
+
+def prune_table(work: Workspace, state: State, cut_off: datetime, *, history: bool) -> tuple[State, int]:
+    """The next state, not yet committed, and how many versions it lacks. Without `history` that is none."""
+    relations = work.store.relations(state)
+    work.set(cut_off=string(cut_off))
+    old = work.count(f"FROM ({relations.ends()}) WHERE _sp_at < {string(cut_off)}")
+    removed = old if history else 0
+    if not old and len(state.stored("versions")) <= 1 and len(state.stored("ends")) <= 1:
+        return state, 0
+    files = [file for file in state.files if file.kind not in ("versions", "ends")]
+    for layout in (layout for layout in state.layouts if state.stored("versions", layout.name)):
+        raw = () if layout.parent else [RAW + column.name for column in state.origin.columns]
+        work.view("all_versions", relations.history(layout, raw=not layout.parent))
+        kept = work.sql("merge/pruned_versions.sql", columns=layout.names, raw=raw, history=history)
+        files.append(work.write("versions", kept, layout.name))
+    files.append(work.write("ends", f"FROM ({relations.ends()}) WHERE NOT ({history} AND _sp_at < {string(cut_off)})"))
+    pruned = replace(state.next_batch(), files=tuple(file for file in files if file.rows))
+    if removed:
+        # A target with history is filled again without those versions. Any other only has to be up to date.
+        base = pruned.batch if state.layout.load == "incremental" else state.batch
+        pruned = replace(pruned, base=base, pruned_before=cut_off)
+    return pruned, removed
