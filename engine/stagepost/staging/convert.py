@@ -2,6 +2,8 @@
 
 from stagepost.core.types import CLOCK_KINDS, INTEGER_DIGITS, MICROSECOND_DIGITS, Type
 
+SENT_NULL = "chr(0) || 'NULL'"
+"""The raw form of a NULL that a cleaner filled in."""
 _WHOLE = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT"}
 
 

@@ -1,0 +1,139 @@
+"""Decides each column's date order and decimal mark, for each file, from all its values."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from stagepost.core.errors import StagepostError
+from stagepost.core.names import FILE, string
+from stagepost.core.types import INTEGER_DIGITS
+from stagepost.staging.cells import Cell
+from stagepost.staging.workspace import Workspace
+
+DATE_KINDS = ("date", "timestamp", "timestamptz")
+ORDERS = ("dmy", "mdy", "ymd")
+MARKS = (".", ",")
+CLEAR_LEAD = 4
+"""Where some values have two meanings, one spelling needs this many times the evidence of another."""
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The values of one file that the same spellings can read."""
+
+    fits: frozenset[str]
+    differs: bool
+    cells: int
+    line: int | None
+    example: str
+
+
+_Evidence = dict[str | None, list[_Group]]
+
+
+def survey(work: Workspace, cells: Sequence[Cell]) -> dict[str, str]:
+    """For each column of dates or numbers, SQL that gives a row's date order or decimal mark."""
+    dates = [cell for cell in cells if cell.spelled and cell.column.type.kind in DATE_KINDS]
+    numbers = [cell for cell in cells if cell.spelled and cell.column.type.is_number]
+    chosen = {cell.column.name: string(cell.declared.date_order or ORDERS[0]) for cell in dates}
+    chosen |= {cell.column.name: string(cell.declared.decimal or MARKS[0]) for cell in numbers}
+    open_ = [cell for cell in dates if not cell.declared.date_order]
+    open_ += [cell for cell in numbers if not cell.declared.decimal]
+    if not open_:
+        return chosen
+    in_doubt = work.row(f"SELECT {', '.join(f'bool_or({_may_matter(cell)})' for cell in open_)} FROM cleaned")
+    gathered: dict[str, _Evidence] = {}
+
+    def evidence(cell: Cell) -> _Evidence:
+        if cell.column.name not in gathered:
+            gathered[cell.column.name] = _gather(work, cell)
+        return gathered[cell.column.name]
+
+    for cell in (cell for cell, doubt in zip(open_, in_doubt, strict=True) if doubt):
+        by_file = {}
+        for file, groups in sorted(evidence(cell).items()):
+            winner = _winner(groups, _options(cell))
+            if not winner and cell.column.type.is_number and all(group.differs for group in groups):
+                shown = {_winner(found, MARKS) for other in numbers if (found := evidence(other).get(file))}
+                winner = _lone_mark(cell, groups, {mark for mark in shown if mark})
+            if not winner:
+                raise _ambiguous(cell, file, groups)
+            by_file[file] = winner
+        if by_file:
+            chosen[cell.column.name] = _by_file(by_file)
+    return chosen
+
+
+def _options(cell: Cell) -> tuple[str, ...]:
+    return MARKS if cell.column.type.is_number else ORDERS
+
+
+def _may_matter(cell: Cell) -> str:
+    """A cheap condition that is false for a value that the default reads as any other choice would, or alone can."""
+    text = cell.value
+    if not cell.column.type.is_number:
+        return f"{text} <> '' AND NOT (starts_with({text}, '20') OR starts_with({text}, '19')) OR {text}[3] < '0'"
+    odd = f"{text} LIKE '%.___' OR {text}[-1] NOT BETWEEN '0' AND '9'"
+    return f"contains({text}, ',') OR strlen({text}) > length({text}) OR CASE WHEN contains({text}, '.') THEN {odd} END"
+
+
+def _gather(work: Workspace, cell: Cell) -> _Evidence:
+    kind, options = cell.column.type, _options(cell)
+    file = "validate/number_spellings.sql" if kind.is_number else "validate/date_spellings.sql"
+    found: _Evidence = defaultdict(list)
+    rows = work.db.execute(work.sql(file, text=cell.value, whole=kind.kind in INTEGER_DIGITS)).fetchall()
+    for name, *fits, differs, cells, line, example in rows:
+        if any(fits):
+            readable = frozenset(option for option, fit in zip(options, fits, strict=True) if fit)
+            found[name].append(_Group(readable, differs, cells, line, example))
+    return found
+
+
+def _winner(groups: Sequence[_Group], options: Sequence[str]) -> str | None:
+    best = max(options, key=lambda option: sum(group.cells for group in groups if option in group.fits))
+    for rival in (option for option in options if option != best):
+        ours = sum(group.cells for group in groups if best in group.fits and rival not in group.fits)
+        theirs = sum(group.cells for group in groups if rival in group.fits and best not in group.fits)
+        disputed = any(group.differs and {best, rival} <= group.fits for group in groups)
+        if (ours == theirs and (disputed or theirs)) or (disputed and ours < CLEAR_LEAD * theirs):
+            return None
+    return best
+
+
+def _lone_mark(cell: Cell, groups: Sequence[_Group], shown: set[str]) -> str | None:
+    """Where all of a column's marks are like that of 1,234: what the file's other numbers show, or what its type does."""
+    if shown:
+        return shown.pop() if len(shown) == 1 else None
+    kind = cell.column.type
+    has_commas_only = all("," in group.example for group in groups)
+    return "." if has_commas_only and kind.kind != "float" and kind.scale < 3 else None
+
+
+def _ambiguous(cell: Cell, file: str | None, groups: Sequence[_Group]) -> StagepostError:
+    def shown(group: _Group) -> str:
+        return f"'{group.example}'" + (f" on line {group.line}" if group.line else "")
+
+    groups = sorted(groups, key=lambda group: (group.line or 0, group.example))
+    clash = next(((one, other) for one in groups for other in groups if not one.fits & other.fits), None)
+    if cell.column.type.is_number:
+        doubt, advice = "may have a decimal mark or a thousands separator", 'decimal: "." or decimal: ","'
+    else:
+        orders = (order for order in ORDERS if any(order in group.fits for group in groups))
+        doubt, advice = "is a date in more than one order", " or ".join(f"date_order: {order}" for order in orders)
+    if clash:
+        found = f"{shown(clash[0])} and {shown(clash[1])} are written in different ways"
+    else:
+        found = (
+            f"{shown(next((one for one in groups if one.differs), groups[0]))} {doubt}, and no other value settles it"
+        )
+    place = f"column {cell.column.name}" + (f" of {file}" if file else "")
+    return StagepostError(f"In {place}, {found}. Set {advice} on the column or its table.")
+
+
+def _by_file(choices: Mapping[str | None, str]) -> str:
+    first, *others = dict.fromkeys(choices.values())
+    cases = [
+        f"WHEN {FILE} IN ({', '.join(string(file) for file, one in choices.items() if one == other)}) THEN '{other}'"
+        for other in others
+    ]
+    return f"CASE {' '.join(cases)} ELSE '{first}' END" if cases else string(first)
