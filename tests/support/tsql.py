@@ -69,6 +69,21 @@ def skip_on_babelfish(address: Address, lack: str) -> None:
         pytest.skip(f"Babelfish {lack}.")
 
 
+@contextmanager
+def plain_alter_column_on_babelfish(address: Address) -> Iterator[None]:
+    """Babelfish takes only a type in ALTER COLUMN. Leaving out the rest lets it run the statements around that one."""
+    send, lacks = MSSQL.send, is_babelfish(address)
+
+    def shortened(database: MSSQL, cursor: Any, sql: str, parameters: Sequence[object] = ()) -> None:
+        if lacks and " ALTER COLUMN " in sql:
+            assert_valid([sql])
+            sql = re.sub(r"( COLLATE \w+)?( NOT)? NULL$", "", sql)
+        send(database, cursor, sql, parameters)
+
+    with patch.object(MSSQL, "send", shortened):
+        yield
+
+
 def require_scriptdom() -> None:
     try:
         scriptdom.errors("")

@@ -22,10 +22,8 @@ SESSION = (
     "SET NUMERIC_ROUNDABORT OFF; SET NOCOUNT OFF; SET XACT_ABORT ON; SET TEXTSIZE 2147483647"
 )
 _NAME_PART = r"\[(?:[^\]]|\]\])+\]|[^.\[]+"
-_TABLES = """SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, object_id FROM (
-    SELECT *, OBJECT_ID(QUOTENAME(TABLE_SCHEMA) + '.' + QUOTENAME(TABLE_NAME)) AS object_id
-    FROM INFORMATION_SCHEMA.TABLES
-) AS listed WHERE {condition} ORDER BY TABLE_SCHEMA, TABLE_NAME"""
+_TABLES = """SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM INFORMATION_SCHEMA.TABLES
+WHERE {condition} ORDER BY TABLE_SCHEMA, TABLE_NAME"""
 _COLUMNS = """SELECT COLUMN_NAME, DATA_TYPE, COALESCE(CHARACTER_MAXIMUM_LENGTH, 0), COALESCE(NUMERIC_PRECISION, 0),
     COALESCE(DATETIME_PRECISION, NUMERIC_SCALE, 0), IS_NULLABLE
 FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = {schema} AND TABLE_NAME = {name} ORDER BY ORDINAL_POSITION"""
@@ -72,12 +70,13 @@ class MSSQL(ODBCConnection):
     def tables(self) -> list[TableName]:
         users = (
             "TABLE_TYPE = 'BASE TABLE' AND TABLE_NAME <> 'sysdiagrams' "
-            "AND COALESCE(OBJECTPROPERTY(object_id, 'IsMSShipped'), 0) = 0"
+            "AND COALESCE(OBJECTPROPERTY("
+            "OBJECT_ID(QUOTENAME(TABLE_SCHEMA) + '.' + QUOTENAME(TABLE_NAME)), 'IsMSShipped'), 0) = 0"
         )
         return [TableName(row[0], row[1]) for row in self.rows(_TABLES.format(condition=users))]
 
     def describe(self, table: TableName) -> CatalogueTable | None:
-        wanted = f"OBJECT_ID({self.literal(self.qualified(table))})"
+        wanted = self.object_id(table)
         condition = f"TABLE_SCHEMA = OBJECT_SCHEMA_NAME({wanted}) AND TABLE_NAME = OBJECT_NAME({wanted})"
         found = self.rows(_TABLES.format(condition=condition))
         if not found and "." in table.name and not self.writable:
@@ -85,7 +84,8 @@ class MSSQL(ODBCConnection):
             found = self.rows(_TABLES.format(condition=f"TABLE_SCHEMA + '.' + TABLE_NAME = {self.literal(str(table))}"))
         if not found:
             return None
-        schema, name, kind, object_id = found[0]
+        schema, name, kind = found[0]
+        object_id = self.object_id(TableName(schema, name))
         traits = self.rows(_TRAITS.format(id=object_id))
         hidden = {row[0] for row in traits if row[1]}
         listed = self.rows(_COLUMNS.format(schema=self.literal(schema), name=self.literal(name)))
@@ -117,15 +117,16 @@ class MSSQL(ODBCConnection):
             columns.append(mssql_types.column(name, base, length, precision, scale))
         return tuple(columns)
 
+    def object_id(self, table: TableName) -> str:
+        """SQL that gives the table's id, or NULL."""
+        return f"OBJECT_ID({self.literal(self.qualified(table))})"
+
     def parse_name(self, text: str) -> TableName:
         match = re.fullmatch(rf"(?:({_NAME_PART})\.)?({_NAME_PART})", text)
         if not match:
             return super().parse_name(text)
         parts = [part[1:-1].replace("]]", "]") if part.startswith("[") else part for part in match.groups("")]
         return TableName(*parts)
-
-    def quote(self, name: str) -> str:
-        return "[" + name.replace("]", "]]") + "]"
 
     def literal(self, value: object) -> str:
         if isinstance(value, date | time):

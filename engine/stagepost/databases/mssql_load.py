@@ -1,4 +1,4 @@
-"""The two ways in which rows reach a table of SQL Server: bulk copy, and INSERT statements that spell out their values."""
+"""The two ways in which rows reach SQL Server: bulk copy, and INSERT statements that spell out their values."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _LOST = r"timed? ?out|connection (was )?(reset|closed|refused|lost)|broken pipe|
 
 
 def bulk_copy(database: MSSQL, table: str, batches: Iterable[pa.RecordBatch]) -> None:
-    """It runs on a second connection: the table must be committed and not temporary, and a failure leaves rows in it."""
+    """It has its own connection, so the table must be committed and not temporary. A failure leaves rows in it."""
     for batch in batches:
         rows = pa.record_batch([_copyable(values) for values in batch.columns], names=batch.schema.names)
         with database.cursor() as cursor:

@@ -127,7 +127,14 @@ class MSSQLTarget(MSSQLTables):
         side = self._side(step)
         columns = [f"c{number} {_side_type(placed)} NULL" for number, placed in enumerate(step.columns)]
         database.execute(f"DROP TABLE IF EXISTS {side}")
-        database.execute(f"CREATE TABLE {side} ({', '.join(columns)})")
+        try:
+            database.execute(f"CREATE TABLE {side} ({', '.join(columns)})")
+        except StagepostError as error:
+            if type(error) is not StagepostError or not self.copies_in_bulk:
+                raise
+            raise StagepostError(
+                f"{error} Bulk copy needs a side table; with `bulk: false`, a load does not."
+            ) from error
         sent = 0
 
         def counted(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

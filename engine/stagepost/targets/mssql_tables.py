@@ -10,7 +10,7 @@ from stagepost.core.errors import StagepostError
 from stagepost.core.names import CURRENT, INGESTED, digest, shorten
 from stagepost.core.schema import Column, Layout, Reference, Rule, find_column
 from stagepost.databases import mssql_types
-from stagepost.databases.base import CatalogueTable, TableName
+from stagepost.databases.base import CatalogueTable
 from stagepost.databases.mssql import MSSQL
 from stagepost.targets import mssql_limits as limits
 from stagepost.targets.base import Target
@@ -22,10 +22,10 @@ _STAMP_BYTES = 8
 _STAMP_TICKS = {"datetime": 10_000, "smalldatetime": 60_000_000}
 _TRAITS = """SELECT name, collation_name, CAST(COLLATIONPROPERTY(collation_name, 'CodePage') AS int), is_identity,
     CASE WHEN is_computed = 1 OR generated_always_type > 0 THEN 1 ELSE 0 END
-FROM sys.columns WHERE object_id = OBJECT_ID({table})"""
+FROM sys.columns WHERE object_id = {table}"""
 _LINKS_TO = """SELECT OBJECT_NAME(constraint_object_id), OBJECT_NAME(parent_object_id),
     COL_NAME(parent_object_id, parent_column_id), COL_NAME(referenced_object_id, referenced_column_id)
-FROM sys.foreign_key_columns WHERE referenced_object_id = OBJECT_ID({table})
+FROM sys.foreign_key_columns WHERE referenced_object_id = {table}
 ORDER BY constraint_object_id, constraint_column_id"""
 
 
@@ -47,7 +47,11 @@ class MSSQLTables(Target[MSSQL]):
 
     def schema_statements(self) -> list[str]:
         create = self.dialect.literal(f"CREATE SCHEMA {self.dialect.quote(self.schema)}")
-        return [f"IF SCHEMA_ID({self.dialect.literal(self.schema)}) IS NULL EXEC ({create})"]
+        # Our own sessions have this setting already, but sqlcmd, to which a dry run may be given, does not.
+        return [
+            "SET QUOTED_IDENTIFIER ON",
+            f"IF SCHEMA_ID({self.dialect.literal(self.schema)}) IS NULL EXEC ({create})",
+        ]
 
     def set_up(self, database: MSSQL) -> None:
         exists = f"SELECT SCHEMA_ID({database.literal(self.schema)})"
@@ -108,7 +112,7 @@ class MSSQLTables(Target[MSSQL]):
 
     def _writable(self, database: MSSQL, table: CatalogueTable) -> CatalogueTable:
         """Without the columns that only the server can fill, and with collations and IDENTITY in the native types."""
-        listed = database.rows(_TRAITS.format(table=self._name_as_text(table.name)))
+        listed = database.rows(_TRAITS.format(table=self.dialect.object_id(table.name)))
         traits = {column.name: row[1:] for row in listed if (column := find_column(table.columns, row[0]))}
         columns = []
         for column in table.columns:
@@ -152,7 +156,7 @@ class MSSQLTables(Target[MSSQL]):
 
     def incoming_links(self, database: MSSQL, placement: Placement) -> list[tuple[str, str]]:
         """For each foreign key of ours to this table, the statements that drop it and bring it back."""
-        listed = database.rows(_LINKS_TO.format(table=self._name_as_text(placement.table)))
+        listed = database.rows(_LINKS_TO.format(table=self.dialect.object_id(placement.table)))
         statements = []
         for (name, child), group in groupby(listed, lambda row: row[:2]):
             columns, to = zip(*(row[2:] for row in group), strict=True)
@@ -238,9 +242,9 @@ class MSSQLTables(Target[MSSQL]):
             "mssql/foreign_key.sql",
             name=name,
             table=self.dialect.qualified(table),
-            table_text=self._name_as_text(table),
+            table_id=self.dialect.object_id(table),
             parent=self.dialect.qualified(parent),
-            parent_text=self._name_as_text(parent),
+            parent_id=self.dialect.object_id(parent),
             columns=list(map(quote, columns)),
             to=list(map(quote, to)),
             pairs=list(zip(map(literal, columns), map(literal, to), strict=True)),
@@ -250,9 +254,6 @@ class MSSQLTables(Target[MSSQL]):
 
     def _index_name(self, placement: Placement, purpose: str) -> str:
         return self.dialect.quote(self.index_name(placement.table.name, purpose))
-
-    def _name_as_text(self, table: TableName) -> str:
-        return self.dialect.literal(self.dialect.qualified(table))
 
 
 def _declared(column: Column, *, in_key: bool) -> str:

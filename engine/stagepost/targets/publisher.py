@@ -66,14 +66,20 @@ class Publisher:
         placements = self.place(layouts, Found(None, None, False))
         return [sql for one in placements for sql in (*self.target.create_table(one), *self.target.create_indexes(one))]
 
-    def deploy(self, placements: Sequence[Placement], found: Found, *, with_indexes: bool = False) -> Marker:
-        """Creates and widens tables. The marker is written first, so a table that we create is always known as ours."""
+    def deploy(
+        self, placements: Sequence[Placement], found: Found, *, with_indexes: bool = False, check: bool = False
+    ) -> Marker:
+        """Creates and widens tables. The marker is written first, so a table that we create is always known as ours.
+
+        `check` looks for missing columns and child tables even where the marker says that all is in place.
+        """
         layouts = tuple(placement.layout for placement in placements)
         owner, before = self.owner, found.marker
         with self.target.pool.lend() as database:
-            if before and found.table and before.layouts == layouts and (before.indexed or not with_indexes):
+            in_place = before and found.table and before.layouts == layouts and (before.indexed or not with_indexes)
+            if before and in_place and not check:
                 return before
-            if before and before.ours and not found.has_rows and before.layouts != layouts and not before.batch_id:
+            if before and not found.has_rows and self._starts_afresh(database, before, layouts):
                 self._drop(database, before)
                 found = replace(found, table=None)
             existing = self.target.describe(database, layouts)
@@ -138,18 +144,20 @@ class Publisher:
             # A table goes before those that it references.
             names = {marker.table for marker in samples}
             while samples:
-                needed = {
-                    link.table
-                    for one in samples
-                    for link in one.layouts[:1] and one.layouts[0].references
-                    if link.table != one.table
-                }
+                needed = _referenced(samples)
                 marker = next((one for one in samples if one.table not in needed), samples[0])
                 self._drop(database, marker)
                 with self.target.transaction(database):
                     self.ledger.forget(database, marker)
                 samples.remove(marker)
         return sorted(names)
+
+    def _starts_afresh(self, database: Database, marker: Marker, layouts: tuple[Layout, ...]) -> bool:
+        """An empty table of ours is made again rather than altered, since even its key may have changed."""
+        if not marker.ours or marker.rows or marker.layouts == layouts:
+            return False
+        same_key = [layout.key for layout in marker.layouts[:1]] == [layouts[0].key]
+        return not (same_key and marker.table in _referenced(self.ledger.markers(database, contract=marker.contract)))
 
     def _definitions(
         self, placements: Sequence[Placement], existing: dict[str, CatalogueTable], marker: Marker, indexed: bool
@@ -209,6 +217,12 @@ class Publisher:
     @staticmethod
     def _count(database: Database, placement: Placement) -> int:
         return int(database.rows(f"SELECT COUNT(*) FROM {database.qualified(placement.table)}")[0][0])
+
+
+def _referenced(markers: Sequence[Marker]) -> set[str]:
+    """The tables to which another of these has a foreign key."""
+    links = ((one.table, link.table) for one in markers for root in one.layouts[:1] for link in root.references)
+    return {to for table, to in links if to != table}
 
 
 def foreign_rows(table: str) -> StagepostError:

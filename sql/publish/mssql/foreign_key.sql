@@ -4,12 +4,12 @@ IF {{ pairs | length }} = (
     FROM sys.indexes AS i
     JOIN sys.index_columns AS k ON k.object_id = i.object_id AND k.index_id = i.index_id
     JOIN sys.columns AS other ON other.object_id = k.object_id AND other.column_id = k.column_id
-    LEFT JOIN sys.columns AS own ON own.object_id = OBJECT_ID({{ table_text }})
+    LEFT JOIN sys.columns AS own ON own.object_id = {{ table_id }}
         AND ({% for own, other in pairs %}(own.name = {{ own }} AND other.name = {{ other }}){{ " OR " if not loop.last }}{% endfor %})
         AND own.system_type_id = other.system_type_id AND own.max_length = other.max_length
         AND own.precision = other.precision AND own.scale = other.scale
         AND COALESCE(own.collation_name, '') = COALESCE(other.collation_name, '')
-    WHERE i.object_id = OBJECT_ID({{ parent_text }}) AND i.is_primary_key = 1 AND k.key_ordinal > 0
+    WHERE i.object_id = {{ parent_id }} AND i.is_primary_key = 1 AND k.key_ordinal > 0
 )
 ALTER TABLE {{ table }} ADD CONSTRAINT {{ name }}
     FOREIGN KEY ({{ columns | join(", ") }}) REFERENCES {{ parent }} ({{ to | join(", ") }}){{ " ON DELETE CASCADE" if cascade }}

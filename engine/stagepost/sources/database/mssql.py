@@ -120,7 +120,7 @@ def _one_moment(database: MSSQL, table: SourceTable) -> Iterator[None]:
     if not isinstance(table.detail, CatalogueTable) or not database.rows(
         "SELECT 1 FROM sys.databases AS d CROSS JOIN sys.tables AS t "
         "WHERE d.name = DB_NAME() AND d.snapshot_isolation_state = 1 AND t.is_memory_optimized = 0 "
-        f"AND t.object_id = OBJECT_ID({database.literal(database.qualified(table.detail.name))})"
+        f"AND t.object_id = {database.object_id(table.detail.name)}"
     ):
         yield
         return

@@ -8,7 +8,7 @@ from tests.support import tsql
 
 BABELFISH_LACKS = {
     "test_a_nul_inside_text_is_kept": "holds no NUL in text",
-    "test_awkward_names_are_read": "does not read ]] in a name",
+    "test_awkward_names_are_read": "finds no table with a double quote in its name by OBJECT_ID",
 }
 
 
@@ -38,9 +38,6 @@ class SQLServer(Dialect):
 
     def execute(self, sql):
         self.connection.execute(sql)
-
-    def quote(self, name):
-        return self.connection.quote(name)
 
     def literal(self, value):
         if getattr(value, "tzinfo", None):
