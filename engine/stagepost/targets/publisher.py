@@ -154,7 +154,7 @@ class Publisher:
 
     def _starts_afresh(self, database: Database, marker: Marker, layouts: tuple[Layout, ...]) -> bool:
         """An empty table of ours is made again rather than altered, since even its key may have changed."""
-        if not marker.ours or marker.rows or marker.layouts == layouts:
+        if not marker.ours or (marker.rows and marker.batch_id) or marker.layouts == layouts:
             return False
         same_key = [layout.key for layout in marker.layouts[:1]] == [layouts[0].key]
         return not (same_key and marker.table in _referenced(self.ledger.markers(database, contract=marker.contract)))
