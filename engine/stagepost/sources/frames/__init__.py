@@ -1,0 +1,1 @@
+"""Rows that a Python program hands over: frames, Arrow streams and dicts."""

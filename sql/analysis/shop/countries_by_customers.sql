@@ -1,0 +1,5 @@
+-- Countries, by the number of customers.
+SELECT country, count(*) AS customers
+FROM customers
+GROUP BY ALL
+ORDER BY customers DESC, country
