@@ -1,6 +1,6 @@
 """Microsoft's parser checks the T-SQL that we emit as a source and as a target. No server is needed.
 
-The product's own code runs against a stand-in that records each statement and gives the least answer that lets it go on.
+The product's own code runs against a stand-in that records each statement and answers just enough to go on.
 """
 
 import re
@@ -33,7 +33,9 @@ from tests.support.project import Project
 
 URL = "mssql://me:pw@localhost/db"
 AWKWARD = "a b\"c]d%e'f?; --"
-NATIVE = ["int", "bit", "tinyint", "bigint", "real", "float", "money", "decimal", "date", "time", "datetime", "smalldatetime", "datetime2", "datetimeoffset", "char", "varchar", "nvarchar", "ntext", "xml", "sql_variant", "uniqueidentifier", "binary", "varbinary", "image", "hierarchyid", "geography", "timestamp"]
+NATIVE = ["int", "bit", "tinyint", "bigint", "real", "float", "money", "decimal", "date", "time", "datetime"]
+NATIVE += ["smalldatetime", "datetime2", "datetimeoffset", "char", "varchar", "nvarchar", "ntext", "xml", "sql_variant"]
+NATIVE += ["uniqueidentifier", "binary", "varbinary", "image", "hierarchyid", "geography", "timestamp"]
 VALUES = {
     "bool": True,
     "int": -1,

@@ -90,8 +90,10 @@ def test_a_users_table_keeps_its_identity_computed_columns_indexes_and_foreign_k
         " ingest_datetime smalldatetime, current_record tinyint)",
         "CREATE INDEX theirs ON ods.t (n)",
     )
-    shape = "SELECT name FROM sys.columns WHERE object_id = {0} UNION ALL SELECT name FROM sys.indexes WHERE object_id = {0}"
-    before = run(address, shape.format("OBJECT_ID('ods.t')"))
+    shape = " UNION ALL ".join(
+        f"SELECT name FROM sys.{view} WHERE object_id = OBJECT_ID('ods.t')" for view in ("columns", "indexes")
+    )
+    before = run(address, shape)
     project.source(f"{NUMBERS}; ALTER TABLE t ADD twice INT")
     project.contract()
     assert "twice" in " ".join(project.ingest()["t"].notes)
@@ -101,7 +103,7 @@ def test_a_users_table_keeps_its_identity_computed_columns_indexes_and_foreign_k
     assert "taken back" in project.run().reason
     rows = run(address, "SELECT ID, twice, current_record FROM ods.t ORDER BY 2")
     assert rows == [(1, 20, 1), (2, 40, 0), (2, 60, 1)]
-    assert run(address, shape.format("OBJECT_ID('ods.t')")) == before
+    assert run(address, shape) == before
     assert run(address, SIDES) == []
 
 
@@ -128,7 +130,7 @@ def test_a_key_with_trailing_spaces_may_arrive_after_its_twin(project, address):
     project.source("CREATE TABLE t (k TEXT PRIMARY KEY, n INT); INSERT INTO t VALUES ('ae', 0), ('padded  ', 0)")
     project.contract()
     project.ingest()
-    assert run(address, "SELECT OBJECTPROPERTY(OBJECT_ID('ods.t'), 'TableHasPrimaryKey')") != [(0,)]
+    assert run(address, "SELECT 1 FROM sys.indexes WHERE object_id = OBJECT_ID('ods.t') AND is_primary_key = 1")
     project.source("INSERT INTO t VALUES ('ae ', 0)")
     project.ingest()
     project.source("UPDATE t SET n = 1 WHERE k = 'ae '")
@@ -186,9 +188,16 @@ def test_a_key_widens_under_its_indexes_and_foreign_keys(project, address):
     assert run(address, "SELECT id, t_id FROM ods.u ORDER BY id") == [(1, 2), (2**41, 2**40)]
 
 
-def test_child_rows_have_a_foreign_key_and_follow_their_item(project, address):
+@pytest.mark.parametrize("key", ["number", "text"])
+def test_child_rows_have_a_foreign_key_and_follow_their_item(project, address, key):
+    if key == "text":
+        tsql.skip_on_babelfish(address, "cannot check a foreign key over text that has a collation")
+
     def load(*lines):
-        project.write("data/orders.json", json.dumps([{"id": "a", "lines": [{"sku": sku} for sku in lines]}]))
+        project.write(
+            "data/orders.json",
+            json.dumps([{"id": {"number": 1, "text": "a"}[key], "lines": [{"sku": sku} for sku in lines]}]),
+        )
         project.ingest()
         return run(address, "SELECT sku FROM ods.orders__lines ORDER BY ord")
 
@@ -196,6 +205,15 @@ def test_child_rows_have_a_foreign_key_and_follow_their_item(project, address):
     assert load("x", "y") == [("x",), ("y",)]
     assert load("z") == [("z",)]
     assert run(address, "DELETE ods.orders", "SELECT sku FROM ods.orders__lines") == []
+
+
+def test_a_float_that_widens_to_text_keeps_its_digits(project, address):
+    project.source("CREATE TABLE t (id INT PRIMARY KEY, f REAL); INSERT INTO t VALUES (1, 0.1234567890123)")
+    with tsql.plain_alter_column_on_babelfish(address):
+        for kind in ("float", "text"):
+            project.contract({"t": {"columns": {"id": {}, "f": {"type": kind}}}})
+            project.ingest()
+    assert {float(text.strip()) for (text,) in run(address, "SELECT f FROM ods.t")} == {0.1234567890123}
 
 
 def test_rows_lost_on_the_way_to_the_side_table_stop_the_load(project, address, monkeypatch):

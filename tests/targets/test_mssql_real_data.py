@@ -36,7 +36,8 @@ def test_adventureworks_goes_in_and_back_out_equal_cell_by_cell(tmp_path, mssql_
         assert sum(table.inserted for table in project.ingest("in").values()) == 720_150
         assert sum(table.inserted for table in project.ingest("out").values()) == 720_150
     changed = [
-        f"SELECT '{name}' FROM (SELECT {columns} FROM '{path.as_posix()}' EXCEPT ALL SELECT {columns} FROM current.{name})"
+        f"SELECT '{name}' FROM (SELECT {columns} FROM '{path.as_posix()}' "
+        f"EXCEPT ALL SELECT {columns} FROM current.{name})"
         for name, path in files.items()
         for columns in [", ".join(f'"{column}"' for column in back[name]["columns"])]
     ]

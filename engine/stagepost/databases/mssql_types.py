@@ -11,6 +11,7 @@ from stagepost.core.schema import Column
 from stagepost.core.types import Type
 
 ROWVERSION = "rowversion"
+EXACT_COLLATION = "Latin1_General_100_BIN2"
 TEXTS = ("char", "varchar", "nchar", "nvarchar")
 BINARIES = ("binary", "varbinary")
 _CLOCKS = {"time": "time", "datetime2": "timestamp", "datetimeoffset": "timestamptz"}
@@ -121,6 +122,9 @@ def exact_text(column: Column, name: str) -> str:
         return short_hash(value)
     if column.type.kind in ("date", *types.CLOCK_KINDS):
         return f"CONVERT(varchar(34), {name}, 121)"
+    if base_type(column) in TEXTS:
+        # Columns whose collations differ can't be joined into one text as they are.
+        return f"CAST({name} AS nvarchar(max)) COLLATE {EXACT_COLLATION}"
     if column.type.kind == "float":
         return f"CONVERT(varchar(30), CAST({name} AS float), 3)"
     return f"CAST({name} AS decimal(19, 4))" if "money" in column.native else value

@@ -12,6 +12,7 @@ from stagepost.core.threads import ahead
 from stagepost.databases import mssql, mssql_load
 from stagepost.databases.base import TableName
 from stagepost.databases.mssql import MSSQL
+from stagepost.databases.mssql_types import EXACT_COLLATION
 from stagepost.targets import mssql_limits as limits
 from stagepost.targets.mssql_tables import IDENTITY, MSSQLTables
 from stagepost.targets.placement import Delivery, Placed, Placement, Step
@@ -121,7 +122,8 @@ class MSSQLTarget(MSSQLTables):
     def _side(self, step: Step) -> str:
         """Bulk copy has a connection of its own, which sees no temporary table."""
         name = _side_name(step.placement, step.action, step.values)
-        return self.dialect.qualified(TableName(self.schema, name)) if self.copies_in_bulk else f"#{name}"
+        # Brackets, because that connection does not have our session's settings.
+        return f"[{self.schema.replace(']', ']]')}].{name}" if self.copies_in_bulk else f"#{name}"
 
     def _load(self, database: MSSQL, step: Step) -> None:
         side = self._side(step)
@@ -215,8 +217,8 @@ def _same(held: str, sent: str, placed: Placed) -> list[str]:
     """Tests that together compare a key exactly. The first is the one that an index can serve."""
     base, _, collation = limits.split_native(placed.held.native)
     tests = [f"{held} = {sent}"]
-    if collation and collation != limits.EXACT_COLLATION:
-        tests.append(f"{held} = {sent} COLLATE {limits.EXACT_COLLATION}")
+    if collation and collation != EXACT_COLLATION:
+        tests.append(f"{held} = {sent} COLLATE {EXACT_COLLATION}")
     if base in _PADDED:
         stored = f"CAST({held} AS nvarchar(max))" if base == "varchar" else held
         tests.append(f"DATALENGTH({stored}) = DATALENGTH({sent})")

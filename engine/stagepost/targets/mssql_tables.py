@@ -259,7 +259,7 @@ class MSSQLTables(Target[MSSQL]):
 def _declared(column: Column, *, in_key: bool) -> str:
     """All text has one collation, the exact one that keys need, so that any two columns can be joined."""
     native = limits.declaration(column, in_key=in_key)
-    return f"{native} COLLATE {limits.EXACT_COLLATION}" if native.startswith("NVARCHAR") else native
+    return f"{native} COLLATE {mssql_types.EXACT_COLLATION}" if native.startswith("NVARCHAR") else native
 
 
 def _key_bytes(key: Sequence[Placed]) -> int:

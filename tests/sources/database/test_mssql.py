@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 from threading import Event
 from typing import Any
 
@@ -17,6 +18,7 @@ from stagepost.databases.mssql import MSSQL
 from stagepost.sources.base import Read
 from tests.sources.database.reading import Batches, describe, read, rows, source_at
 from tests.support import tsql
+from tests.support.project import Project
 from tests.support.tsql import run
 
 address = tsql.database_fixture(drivers={**tsql.DRIVERS, "freetds": "FreeTDS"})
@@ -188,6 +190,23 @@ def test_wide_rows_come_in_smaller_batches(address: Address, source: Any) -> Non
     batches = read(source, describe(source, "t"))
     assert sum(batch.num_rows for batch in batches) == 1000
     assert max(batch.nbytes for batch in batches) < 20 << 20
+
+
+@pytest.mark.parametrize("cursor", ["at", "v"])
+def test_runs_with_a_cursor_read_only_changes_yet_miss_no_late_or_deleted_row(
+    address: Address, tmp_path: Path, cursor: str
+) -> None:
+    run(address, "CREATE TABLE t (k nvarchar(9) PRIMARY KEY, n int, at datetime, v rowversion)")
+    run(address, *(f"INSERT t (k, n, at) VALUES ('{k}', 0, '2025-01-0{k}T09:00:00.007')" for k in range(2, 9)))
+    project = Project(tmp_path)
+    project.contract({"t": {"from": "dbo.t", "cursor": cursor}}, source={"url": tsql.url_of(address)})
+    project.ingest()
+    again = project.ingest()["t"]
+    assert again.read == again.unchanged < 7
+    late = "INSERT t (k, n, at) VALUES ('1', 0, '2001-01-01T00:00:00')"
+    run(address, late, "DELETE t WHERE k = '2'", "UPDATE t SET n = 1, at = '2025-02-01T00:00:00' WHERE k = '3'")
+    table = project.ingest()["t"]
+    assert (table.inserted, table.updated, table.deleted) == (1, 1, 1)
 
 
 def test_an_odbc_url_that_leads_to_sql_server_reads_its_types_whole(address: Address) -> None:
