@@ -125,13 +125,13 @@ def _cells(rows: pa.RecordBatch, names: Sequence[str]) -> list[pa.Array]:
 def _lines(columns: Sequence[pa.Array]) -> pa.Buffer:
     from pyarrow import csv
 
-    table = pa.table({str(at): _defused(column) for at, column in enumerate(columns)})
+    table = pa.table({str(at): defused(column) for at, column in enumerate(columns)})
     text = pa.BufferOutputStream()
     csv.write_csv(table, text, csv.WriteOptions(include_header=False, eol="\r\n"))
     return text.getvalue()
 
 
-def _defused(cells: pa.Array) -> pa.Array:
+def defused(cells: pa.Array) -> pa.Array:
     """The cells with an apostrophe before anything that a spreadsheet would take for a formula."""
     if cells.type != pa.string():
         return cells

@@ -198,3 +198,15 @@ def test_an_empty_file_is_refused_and_a_lone_header_has_no_rows(tmp_path: Path) 
         read_bytes(tmp_path, "")
     result = read_bytes(tmp_path, "id,name")
     assert (result.names, result.rows) == (["id", "name"], [])
+
+
+@pytest.mark.parametrize("content", ["x,y\nNaN,NaN\nNaN,NaN\n1,2\n", "x,y\ntbc,n/a\n1,2\n3,4\n", "x\na\nb\n1\n"])
+def test_words_at_the_top_of_a_table_of_numbers_are_data(tmp_path: Path, content: str) -> None:
+    result = read_bytes(tmp_path, content)
+    assert (result.names[0], result.column(LINE)) == ("x", [2, 3, 4])
+
+
+@pytest.mark.parametrize("header", ["name,town", "name,,town"])
+def test_a_header_that_may_lack_a_name_is_not_passed_over_for_a_row_of_text(tmp_path: Path, header: str) -> None:
+    with pytest.raises(StagepostError, match="Set `header_row`"):
+        read_bytes(tmp_path, f"{header}\nann,b,leeds\nbob,c,york\ncy,d,hull\n")

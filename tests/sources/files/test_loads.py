@@ -128,3 +128,12 @@ def test_real_exports_load_with_their_numbers_and_dates_typed(project):
     assert project.rows("SELECT count(*) FROM {budget} WHERE spent = 229932.5") == [(1,)]
     assert project.rows("SELECT min(day), count(*) FROM {oil}") == [("1987-05-15", 375)]
     assert project.rows("SELECT people FROM {people} WHERE code = 'ABW'") == [(104822,)]
+
+
+def test_include_loads_each_kind_of_file_in_a_folder(project):
+    project.write("data/people.csv", "id,name\n1,Ann\n")
+    project.write("data/events.jsonl", '{"id": 1, "kind": "visit"}\n')
+    project.write("data/stock.xlsx", "").write_bytes(workbook({"Data": [["id", "item"], [1, "tea"]]}))
+    project.contract(source={"path": "data", "include": ["*"]})
+    project.ingest()
+    assert project.rows("SELECT name, kind, item FROM {people}, {events}, {stock}") == [("Ann", "visit", "tea")]

@@ -80,3 +80,14 @@ def test_a_value_in_the_far_corner_is_refused_and_mere_formatting_there_is_not(t
     assert read(tmp_path, "formatted.xlsx").good == [{"id": "1"}]
     with pytest.raises(StagepostError, match="reaches to XFD1048576"):
         read(tmp_path, "stray.xlsx")
+
+
+def test_hidden_sheets_and_charts_are_passed_over(tmp_path: Path) -> None:
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        chart = book.add_chart({"type": "bar"})
+        chart.add_series({"values": "=Shown!$A$2:$A$3"})
+        book.add_chartsheet("Chart").set_chart(chart)
+        for name in ("Hidden", "Shown"):
+            book.add_worksheet(name).write_column("A1", ["id", name])
+        book.get_worksheet_by_name("Hidden").hide()
+    assert read(tmp_path, "t.xlsx").column("id") == ["Shown"]

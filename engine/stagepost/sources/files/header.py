@@ -137,16 +137,13 @@ def _by_shape(rows: Sequence[Row]) -> Row | None:
         return _near_values(rows, top, usual)
     names = list(takewhile(lambda row: row.is_words and row.filled >= usual, rows[top:]))
     body = rows[top + len(names) :]
-    if body and not any("word" in row.kinds for row in body):
-        # In a table of numbers and dates alone, no row of words is data.
-        return max(reversed(names), key=lambda row: row.filled)
-    if top and rows[top - 1].last_line + 1 == rows[top].line and _lacks_few_names(rows[top - 1], usual):
-        return None if not body else rows[top]
-    return rows[top]
-
-
-def _lacks_few_names(row: Row, usual: int) -> bool:
-    return row.is_words and row.filled * 2 >= usual <= len(row.cells) and row.filled > 1
+    is_stacked = len(names) > 2 and len(set(names[-1].cells)) > 1
+    if is_stacked and body and not any("word" in row.kinds for row in body):
+        # Over numbers and dates alone, rows of differing words are layers of one heading, and the last names them.
+        return names[-1]
+    above = rows[top - 1]
+    may_lack_names = top and above.last_line + 1 == rows[top].line and above.is_words and above.filled > 1
+    return None if may_lack_names and above.filled * 2 >= usual and len(names) > 1 else rows[top]
 
 
 def _near_values(rows: Sequence[Row], top: int, usual: int) -> Row | None:

@@ -36,7 +36,7 @@ class ParquetReader(Reader):
         with self._open() as parquet:
             schema = parquet.schema_arrow
         self.written = dict(zip(naming.names(schema.names, file.label), schema, strict=True))
-        self.columns = tuple(Column(name, _logical(field.type)) for name, field in self.written.items())
+        self.columns = tuple(Column(name, logical_type(field.type)) for name, field in self.written.items())
 
     def batches(self, names: Sequence[str], chunksize: int) -> Iterator[pa.Table]:
         wanted = [name for name in self.written if name in names]
@@ -46,7 +46,7 @@ class ParquetReader(Reader):
             rows = max(1, min(chunksize, 1 << 17, BATCH_BYTES * 2 * facts.num_rows // max(size, 1)))
             line = 1
             for batch in parquet.iter_batches(rows, columns=[self.written[name].name for name in wanted]):
-                columns = {name: _flat(batch[self.written[name].name]) for name in wanted}
+                columns = {name: flat(batch[self.written[name].name]) for name in wanted}
                 yield pa.table({**columns, LINE: line_numbers(line, batch.num_rows)})
                 line += batch.num_rows
 
@@ -55,11 +55,11 @@ class ParquetReader(Reader):
         return pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else source, pre_buffer=False)
 
 
-def _logical(kind: pa.DataType) -> Type:
+def logical_type(kind: pa.DataType) -> Type:
     if pa.types.is_dictionary(kind):
-        return _logical(kind.value_type)
+        return logical_type(kind.value_type)
     if isinstance(kind, pa.BaseExtensionType):
-        return _EXTENSION_TYPES.get(kind.extension_name) or _logical(kind.storage_type)
+        return _EXTENSION_TYPES.get(kind.extension_name) or logical_type(kind.storage_type)
     if pa.types.is_integer(kind):
         bits = kind.bit_width + pa.types.is_unsigned_integer(kind)
         fitting = ((16, types.SMALLINT), (32, types.INT), (64, types.BIGINT), (65, Type("decimal", 20)))
@@ -71,17 +71,17 @@ def _logical(kind: pa.DataType) -> Type:
     return next((logical for test, logical in _PLAIN_TYPES if test(kind)), types.TEXT)
 
 
-def _flat(values: pa.Array) -> pa.Array:
+def flat(values: pa.Array) -> pa.Array:
     """Lists and structs as JSON, and what the staging area has no exact type for as text."""
     kind = values.type
     if pa.types.is_dictionary(kind):
-        return _flat(values.dictionary_decode())
+        return flat(values.dictionary_decode())
     if pa.types.is_float16(kind):
         return values.cast(pa.float32())
     if pa.types.is_decimal256(kind):
         return values.cast(pa.string())
     if isinstance(kind, pa.BaseExtensionType) and kind.extension_name != "arrow.uuid":
-        return _flat(values.storage)
+        return flat(values.storage)
     if not (pa.types.is_nested(kind) or pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType)):
         return values
     import duckdb

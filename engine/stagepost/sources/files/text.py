@@ -24,7 +24,7 @@ class Text:
     def blocks(self, size: int) -> Iterator[bytes]:
         """Each block ends with a line end. The first is small, so that a look at the header is quick."""
         rest = b""
-        for data in self._decoded(size):
+        for data in self.decoded(size):
             end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
             if len(rest) + (_first_line_end(data) if end else len(data)) > MAX_ROW_BYTES:
                 raise StagepostError(f"{self.file.label} has a line of over {MAX_ROW_BYTES >> 20} MB, the limit.")
@@ -34,7 +34,7 @@ class Text:
         if rest := rest.removesuffix(b"\x1a"):
             yield rest + b"\n"
 
-    def _decoded(self, size: int) -> Iterator[bytes]:
+    def decoded(self, size: int) -> Iterator[bytes]:
         decoder = codecs.getincrementaldecoder(self.encoding)() if self.encoding else None
         with self.file.open() as stream:
             chunks = chain([stream.read(FIRST_BLOCK_BYTES)], iter(lambda: stream.read(size), b""), [b""])
