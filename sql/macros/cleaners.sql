@@ -18,9 +18,10 @@ CREATE MACRO squish(text) AS CASE
     ELSE trim(regexp_replace(text, '[\s\v\x{85}\pZ\x{200B}\x{FEFF}]+', ' ', 'g'), ' ')
 END;
 
--- `word` is in lower case. O'Dennehy and D'Angelo get two capitals, and Children's one.
+-- `word` is in lower case. O'Dennehy and D'Angelo get two capitals, Children's one, and µm none.
 CREATE MACRO capitalised(word) AS CASE
     WHEN word[:2] IN ('o''', 'd''', 'l''', 'o’', 'd’', 'l’') AND length(word) > 3 THEN upper(word[:3]) || word[4:]
+    WHEN word[1] IN ('µ', 'ß') THEN word
     ELSE upper(word[1]) || word[2:]
 END;
 

@@ -51,4 +51,5 @@ CREATE MACRO is_uuid(text) AS as_uuid(text) IS NOT NULL;
 
 CREATE MACRO as_json(text) AS CASE WHEN json_valid(text) THEN text END;
 
-CREATE MACRO is_finer_than_microseconds(text) AS strlen(text) > 15 AND regexp_matches(text, ':\d\d\.\d{6}0*[1-9]');
+CREATE MACRO is_finer_than_microseconds(text) AS
+    CASE WHEN strlen(text) > 14 AND contains(text, '.') THEN regexp_matches(text, ':\d\d\.\d{6}0*[1-9]') ELSE false END;

@@ -11,7 +11,7 @@ END;
 
 -- A number without its currency sign, and with a minus in front for `(5)` and `5-`.
 CREATE OR REPLACE TEMP MACRO bare_number(text) AS CASE
-    WHEN text[-1] BETWEEN '0' AND '9' AND text[1] BETWEEN '-' AND '9' AND strlen(text) = length(text) THEN text
+    WHEN text[-1] BETWEEN '0' AND '9' AND text[1] BETWEEN '-' AND '9' AND NOT regexp_matches(text, '[$€£¥₹]') THEN text
     ELSE regexp_replace(
         regexp_replace(regexp_replace(text, '^([-+(]?)[$€£¥₹] ?([^$€£¥₹]*)$|^([^$€£¥₹]*\d) ?[$€£¥₹](\)?)$', '\1\2\3\4'), '^\((.*)\)$', '-\1'),
         '^(.*\d)-$', '-\1'
@@ -104,3 +104,7 @@ CREATE OR REPLACE TEMP MACRO usual_date(text, date_order) AS CASE
     WHEN date_order = 'mdy'
         THEN try_strptime(replace(replace(text, '.', '/'), '-', '/'), ['%m/%d/%Y', '%m/%d/%Y %H:%M:%S', '%m/%d/%Y %H:%M'])
 END;
+
+-- Spares most other text the cost of date_parts, and so does a date in standard form that does not exist.
+CREATE OR REPLACE TEMP MACRO may_be_date(text) AS
+    regexp_matches(text, '\d\d') AND NOT regexp_full_match(text, '\d{4}-\d\d-\d\d');

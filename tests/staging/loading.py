@@ -43,7 +43,8 @@ def outcomes(project, columns, **table):
 
 def expect(project, columns, **table):
     """Each column's cells are a mapping to what must become of them."""
-    assert outcomes(project, columns, **table) == {name: cells for name, (_, cells) in columns.items()}
+    for name, found in outcomes(project, columns, **table).items():
+        assert found == columns[name][1], name
 
 
 def failure(project, table="t"):

@@ -20,8 +20,6 @@ class Cell:
     """The DuckDB type of `value`."""
     given: str | None = None
     """The condition that the cell is not empty, where `value` no longer tells."""
-    untrimmed: bool = False
-    """Whether `value` is a file's text that still has to pass through `cell`."""
     spelled: bool = False
     """Whether the usual spellings of its type are read, or only the standard one."""
 

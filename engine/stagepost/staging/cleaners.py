@@ -11,6 +11,7 @@ from stagepost.staging.cells import Cell, Steps
 from stagepost.staging.convert import as_text
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import enclosed, guarded, type_of
+from stagepost.staging.parse import is_spelled_type
 from stagepost.staging.project_sql import macro_names, project_macros
 from stagepost.staging.workspace import Workspace
 
@@ -48,7 +49,7 @@ def cleaned_cells(work: Workspace, design: Design, types: Mapping[str, str]) -> 
         source = inputs.get(column.name, "")
         cell = _as_sent(design, column, sent.get(source, "NULL"), types.get(source, "NULL"))
         declared = cell.declared
-        cell = _without_nulls(cell, steps)
+        cell = _without_nulls(cell, steps, design.origin.as_typed_by_people)
         if declared.clean_sql:
             cell = _computed(work, cell, steps, rows)
         if declared.clean:
@@ -81,7 +82,7 @@ def _under(declared: ColumnSpec, spec: TableSpec) -> ColumnSpec:
 
 def _as_sent(design: Design, column: Column, sent: str, has: str) -> Cell:
     declared = _under(design.declared.get(column.name, _UNDECLARED), design.spec)
-    return Cell(column, declared, sent, sent, has, untrimmed=design.origin.as_typed_by_people and has == "VARCHAR")
+    return Cell(column, declared, sent, sent, has)
 
 
 def _expose(work: Workspace, design: Design, types: Mapping[str, str], sent: Mapping[str, str]) -> str:
@@ -94,23 +95,28 @@ def _expose(work: Workspace, design: Design, types: Mapping[str, str], sent: Map
         value = f"landed.{identifier(source)}"
         value = f"cell({value})" if design.origin.as_typed_by_people and types[source] == "VARCHAR" else value
         declared = _under(design.declared.get(filled.get(source, ""), _UNDECLARED), design.spec)
-        columns.append(f"{_unless_null(value, types[source], declared)} AS {identifier(name)}")
+        columns.append(f"{unless_null(value, types[source], declared)} AS {identifier(name)}")
     work.view("exposed", f"SELECT {', '.join(columns)} FROM landed")
     return "exposed"
 
 
-def _unless_null(value: str, has: str, declared: ColumnSpec) -> str:
+def unless_null(value: str, has: str, declared: ColumnSpec) -> str:
     if not declared.null_values or has in ("NULL", "BLOB"):
         return value
     listed = ", ".join(map(string, declared.null_values))
     return f"CASE WHEN {as_text(value, has)} NOT IN ({listed}) THEN {value} END"
 
 
-def _without_nulls(cell: Cell, steps: Steps) -> Cell:
+def _without_nulls(cell: Cell, steps: Steps, from_file: bool) -> Cell:
+    """A file's number or date is left untrimmed, since only the few that a plain cast can't read need it."""
     declared = cell.declared
-    if cell.untrimmed and (declared.null_values or declared.clean or declared.clean_sql or cell.column.type.is_text):
-        cell = replace(cell, value=steps.add(cell, "trimmed", f"cell({cell.value})"), untrimmed=False)
-    value = _unless_null(cell.value, cell.has, declared)
+    if (
+        from_file
+        and cell.has == "VARCHAR"
+        and (declared.clean or declared.clean_sql or not is_spelled_type(cell.column.type))
+    ):
+        cell = replace(cell, value=steps.add(cell, "trimmed", f"cell({cell.value})"))
+    value = unless_null(cell.value, cell.has, declared)
     return cell if value == cell.value else replace(cell, value=steps.add(cell, "filled", value))
 
 

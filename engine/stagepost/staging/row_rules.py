@@ -9,7 +9,7 @@ from stagepost.core.schema import Column, Layout, Rule
 from stagepost.staging.convert import as_text, convert
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on, enclosed, guarded, type_of
-from stagepost.staging.survey import DATE_KINDS
+from stagepost.staging.parse import DATE_KINDS
 from stagepost.staging.typed import GIVEN
 from stagepost.staging.workspace import Workspace
 

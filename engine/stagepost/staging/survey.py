@@ -1,18 +1,19 @@
 """Decides each column's date order and decimal mark, for each file, from all its values."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import FILE, string
 from stagepost.core.types import INTEGER_DIGITS
 from stagepost.staging.cells import Cell
+from stagepost.staging.parse import DATE_KINDS
 from stagepost.staging.workspace import Workspace
 
-DATE_KINDS = ("date", "timestamp", "timestamptz")
 ORDERS = ("dmy", "mdy", "ymd")
 MARKS = (".", ",")
+POINT = "'.'"
 CLEAR_LEAD = 4
 """Where some values have two meanings, one spelling needs this many times the evidence of another."""
 
@@ -31,17 +32,12 @@ class _Group:
 _Evidence = dict[str | None, list[_Group]]
 
 
-def survey(work: Workspace, cells: Sequence[Cell]) -> dict[str, str]:
+def survey(work: Workspace, cells: Sequence[Cell], in_doubt: Collection[str]) -> dict[str, str]:
     """For each column of dates or numbers, SQL that gives a row's date order or decimal mark."""
-    dates = [cell for cell in cells if cell.spelled and cell.column.type.kind in DATE_KINDS]
-    numbers = [cell for cell in cells if cell.spelled and cell.column.type.is_number]
+    dates = [cell for cell in cells if cell.column.type.kind in DATE_KINDS]
+    numbers = [cell for cell in cells if cell.column.type.is_number]
     chosen = {cell.column.name: string(cell.declared.date_order or ORDERS[0]) for cell in dates}
     chosen |= {cell.column.name: string(cell.declared.decimal or MARKS[0]) for cell in numbers}
-    open_ = [cell for cell in dates if not cell.declared.date_order]
-    open_ += [cell for cell in numbers if not cell.declared.decimal]
-    if not open_:
-        return chosen
-    in_doubt = work.row(f"SELECT {', '.join(f'bool_or({_may_matter(cell)})' for cell in open_)} FROM cleaned")
     gathered: dict[str, _Evidence] = {}
 
     def evidence(cell: Cell) -> _Evidence:
@@ -49,7 +45,7 @@ def survey(work: Workspace, cells: Sequence[Cell]) -> dict[str, str]:
             gathered[cell.column.name] = _gather(work, cell)
         return gathered[cell.column.name]
 
-    for cell in (cell for cell, doubt in zip(open_, in_doubt, strict=True) if doubt):
+    for cell in (cell for cell in cells if cell.column.name in in_doubt):
         by_file = {}
         for file, groups in sorted(evidence(cell).items()):
             winner = _winner(groups, _options(cell))
@@ -64,17 +60,17 @@ def survey(work: Workspace, cells: Sequence[Cell]) -> dict[str, str]:
     return chosen
 
 
+def may_matter(cell: Cell, text: str) -> str:
+    """A condition that is false for text that no choice of this module would read in another way."""
+    if cell.column.type.is_number and not cell.declared.decimal:
+        return rf"regexp_matches({text}, '[,，．]|\.[0-9０-９]{{3}}([^0-9]|$)')"
+    if cell.column.type.kind in DATE_KINDS and not cell.declared.date_order:
+        return rf"regexp_matches({text}, '^[^0-9]*[0-9０-９]{{1,2}}[^0-9]')"
+    return "false"
+
+
 def _options(cell: Cell) -> tuple[str, ...]:
     return MARKS if cell.column.type.is_number else ORDERS
-
-
-def _may_matter(cell: Cell) -> str:
-    """A cheap condition that is false for a value that the default reads as any other choice would, or alone can."""
-    text = cell.value
-    if not cell.column.type.is_number:
-        return f"{text} <> '' AND NOT (starts_with({text}, '20') OR starts_with({text}, '19')) OR {text}[3] < '0'"
-    odd = f"{text} LIKE '%.___' OR {text}[-1] NOT BETWEEN '0' AND '9'"
-    return f"contains({text}, ',') OR strlen({text}) > length({text}) OR CASE WHEN contains({text}, '.') THEN {odd} END"
 
 
 def _gather(work: Workspace, cell: Cell) -> _Evidence:
@@ -101,7 +97,7 @@ def _winner(groups: Sequence[_Group], options: Sequence[str]) -> str | None:
 
 
 def _lone_mark(cell: Cell, groups: Sequence[_Group], shown: set[str]) -> str | None:
-    """Where all of a column's marks are like that of 1,234: what the file's other numbers show, or what its type does."""
+    """For a column whose marks are all like that of 1,234: what the file's other numbers show, or its type."""
     if shown:
         return shown.pop() if len(shown) == 1 else None
     kind = cell.column.type

@@ -3,52 +3,67 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from stagepost.core.names import RAW, identifier, string
+from stagepost.core.names import FILE, RAW, identifier, string
 from stagepost.core.schema import Layout
-from stagepost.core.types import INTEGER_DIGITS, Type
 from stagepost.staging.cells import Cell, Steps
-from stagepost.staging.cleaners import cleaned_cells, sent_names
+from stagepost.staging.cleaners import cleaned_cells, sent_names, unless_null
 from stagepost.staging.convert import SENT_NULL, convert
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on
+from stagepost.staging.parse import is_parsed, read_plainly, read_spelled
 from stagepost.staging.relations import read_parquet
-from stagepost.staging.survey import DATE_KINDS, survey
+from stagepost.staging.survey import POINT, may_matter, survey
 from stagepost.staging.workspace import Workspace
 
 GIVEN = "_sp_given_"
+_TEXT = "_sp_cleaned_"
+_SHOWS_POINT = "_sp_point_"
 
 
 @dataclass(frozen=True)
-class _Typed:
-    value: str
-    given: str | None = None
-    """The condition that the cell is not empty, where `value` may be NULL for one that isn't."""
-    is_as_sent: str | None = None
-    """The condition that the value's text is what the source sent, where that is known already."""
+class _Parsed:
+    """A column of `kept` that was read by a plain cast."""
+
+    cell: Cell
+    kept_in: str
+    """The column that has its text, wherever its value does not give that back."""
+
+    @property
+    def is_unread(self) -> str:
+        name = self.cell.column.name
+        return f"({identifier(GIVEN + name)} AND {identifier(name)} IS NULL)"
 
 
 def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, on_disk: bool) -> tuple[str, ...]:
     """Gives the names of its columns. What was costly to work out is kept, in memory or `on_disk`."""
     cells, rows = cleaned_cells(work, design, types)
-    if any(_is_parsed(cell) for cell in cells):
-        work.db.execute(work.sql("validate/spelling.sql"))
-    steps, columns = Steps(), {}
-    with blamed_on("A cleaner"):
-        spellings = survey(work, cells)
-    typed = {}
+    sent = sent_names(design, types)
+    sources = {name: source for source, name in {source: name for name, source in design.origin.inputs}.items()}
+    columns = {RAW + one: f"CAST({sent[one]} AS VARCHAR)" for one, has in types.items() if has != "NULL"}
+    steps, aids, parsed = Steps(), {}, []
     for cell in cells:
         name = cell.column.name
-        one = typed[name] = _parsed(cell, spellings.get(name, ""), steps) if _is_parsed(cell) else _converted(cell)
-        columns[name] = one.value
-        if one.given:
-            columns[GIVEN + name] = one.given
-    columns |= _raw_columns(design, types, cells, typed)
-    select = work.sql("validate/typed.sql", steps=steps.layers, rows=rows, columns=columns)
+        raw = RAW + sources[name] if name in sources else None
+        if is_parsed(cell):
+            plain = read_plainly(cell, steps)
+            columns |= {name: plain.value, GIVEN + name: cell.given or f"coalesce({cell.value} <> '', false)"}
+            differs = f"({plain.is_exact}) IS NOT TRUE"
+            parsed.append(_Parsed(cell, raw if raw and not cell.given else _TEXT + name))
+            aids |= {_TEXT + name: cell.value} if parsed[-1].kept_in != raw else {}
+            aids |= {_SHOWS_POINT + name: plain.shows_point} if plain.shows_point else {}
+        else:
+            columns |= _converted(cell)
+            differs = f"{columns[name]} IS DISTINCT FROM CAST({cell.sent} AS VARCHAR)"
+        if raw:
+            columns.pop(raw, None)
+            columns |= {raw: form} if (form := _raw_form(cell, differs)) else {}
+    select = work.sql("validate/typed.sql", steps=steps.layers, rows=rows, columns=columns | aids)
     if rows == "landed":
         work.view("typed", select)
     else:
         with blamed_on("A cleaner"):
-            _keep(work, select, on_disk)
+            _keep(work, "kept", select, on_disk)
+        work.view("typed", _read_the_rest(work, parsed, tuple(columns), tuple(aids), on_disk))
     return tuple(columns)
 
 
@@ -63,97 +78,86 @@ def define_typed_child(work: Workspace, child: Layout, types: Mapping[str, str])
     return tuple(columns)
 
 
-def _keep(work: Workspace, select: str, on_disk: bool) -> None:
+def _converted(cell: Cell) -> dict[str, str]:
+    text = cell.value
+    name, value = cell.column.name, convert(text, cell.has, cell.column.type)
+    may_fail = cell.has != "NULL" and value != text
+    given = cell.given or (f"{text} IS NOT NULL" if may_fail else None)
+    return {name: value, GIVEN + name: given} if given else {name: value}
+
+
+def _raw_form(cell: Cell, differs: str) -> str | None:
+    """What the source sent, wherever the typed value's text may not give it back."""
+    text, is_text = f"CAST({cell.sent} AS VARCHAR)", cell.column.type.is_text
+    if cell.given:
+        # A cleaner may fill a NULL, and a NULL here would stand for the value that it gave.
+        text = f"CASE WHEN {cell.given} THEN coalesce({text}, {SENT_NULL}) ELSE {text} END"
+    is_changed = cell.value != cell.sent
+    if (is_text and is_changed) or (is_parsed(cell) and not cell.given):
+        return f"CASE WHEN {differs} THEN {text} END"
+    return text if is_changed or (cell.has == "VARCHAR" and not is_text) else None
+
+
+def _read_the_rest(
+    work: Workspace, parsed: Sequence[_Parsed], names: Sequence[str], aids: Sequence[str], on_disk: bool
+) -> str:
+    """Reads again the rows of `kept` in which a plain cast was not enough. Gives a SELECT of all rows."""
+    columns = {name: identifier(name) for name in names}
+    all_kept = work.sql("validate/typed.sql", steps={}, rows="kept", columns=columns) if aids else "FROM kept"
+    unread, in_doubt = _findings(work, parsed, aids)
+    if not unread and not in_doubt:
+        return all_kept
+    work.db.execute(work.sql("validate/spelling.sql"))
+    spellings = survey(work, [one.cell for one in parsed], in_doubt)
+    steps, again = Steps(), []
+    for one in parsed:
+        cell, name = one.cell, one.cell.column.name
+        value, given, spelling = identifier(name), identifier(GIVEN + name), spellings.get(name, "")
+        if name in in_doubt and cell.column.type.is_number and spelling != POINT:
+            again.append(f"({one.is_unread} OR ({given} AND {spelling} <> {POINT}))")
+        elif name in unread:
+            again.append(one.is_unread)
+        else:
+            continue
+        known = f"coalesce({identifier(one.kept_in)}, CAST({value} AS VARCHAR))"
+        sent = steps.add(cell, "again", f"CASE WHEN {again[-1]} THEN {known} END")
+        text = steps.add(cell, "trimmed", f"CASE WHEN {sent} IS NOT NULL THEN cell({sent}) END")
+        if cell.declared.null_values and not cell.given:
+            text = steps.add(cell, "filled", unless_null(text, cell.has, cell.declared))
+        columns[name] = f"CASE WHEN {sent} IS NULL THEN {value} ELSE {read_spelled(cell, text, spelling, steps)} END"
+        if not cell.given:
+            columns[GIVEN + name] = f"{given} AND ({sent} IS NULL OR {text} IS NOT NULL)"
+        if one.kept_in in columns:
+            columns[one.kept_in] = f"coalesce({identifier(one.kept_in)}, {sent})"
+    if not again:
+        return all_kept
+    work.view("unread", f"FROM kept WHERE {' OR '.join(again)}")
+    _keep(work, "reread", work.sql("validate/typed.sql", steps=steps.layers, rows="unread", columns=columns), on_disk)
+    return f"{all_kept} WHERE NOT ({' OR '.join(again)}) UNION ALL FROM reread"
+
+
+def _findings(work: Workspace, parsed: Sequence[_Parsed], aids: Sequence[str]) -> tuple[set[str], set[str]]:
+    """The columns that have unread cells, and those in which the date order or decimal mark may matter."""
+    if not parsed:
+        return set(), set()
+    names = [one.cell.column.name for one in parsed]
+    found = [f"bool_or({one.is_unread})" for one in parsed]
+    for name, one in zip(names, parsed, strict=True):
+        doubt = f"bool_or(CASE WHEN {one.is_unread} THEN {may_matter(one.cell, identifier(one.kept_in))} END)"
+        found.append(doubt + f" OR NOT bool_or({identifier(_SHOWS_POINT + name)})" * (_SHOWS_POINT + name in aids))
+    by_file = work.db.execute(f"SELECT {', '.join(found)} FROM kept GROUP BY {FILE}").fetchall()
+    unread, in_doubt = (
+        {name for at, name in enumerate(names, first) if any(row[at] for row in by_file)} for first in (0, len(names))
+    )
+    return unread, in_doubt
+
+
+def _keep(work: Workspace, name: str, select: str, on_disk: bool) -> None:
     if not on_disk:
-        work.table("kept", select)
-        work.view("typed", "FROM kept")
+        work.table(name, select)
         return
     work.scratch.mkdir(parents=True, exist_ok=True)
-    path = work.scratch / "typed.parquet"
+    path = work.scratch / f"{name}.parquet"
     options = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES '24MB'"
     work.db.execute(f"COPY (\n{select}\n) TO {string(path)} (FORMAT parquet, {options})")
-    work.view("typed", f"FROM {read_parquet([path])}")
-
-
-def _is_parsed(cell: Cell) -> bool:
-    return cell.spelled and not cell.column.type.is_text and cell.column.type.kind != "binary"
-
-
-def _converted(cell: Cell) -> _Typed:
-    text = f"cell({cell.value})" if cell.untrimmed else cell.value
-    value = convert(text, cell.has, cell.column.type)
-    may_fail = cell.has != "NULL" and value != text
-    return _Typed(value, cell.given or (f"{text} IS NOT NULL" if may_fail else None))
-
-
-def _parsed(cell: Cell, spelling: str, steps: Steps) -> _Typed:
-    """A plain cast is right wherever its result is written as the cell is. Only the other cells take the long way."""
-    kind, text = cell.column.type, cell.value
-    stored = "TIMESTAMP" if kind.kind == "timestamptz" else kind.stored_as
-    quick = steps.add(cell, "cast", f"TRY_CAST({text} AS {stored})")
-    shown = steps.add(cell, "shown", f"CAST({quick} AS VARCHAR)")
-    is_plain = steps.add(cell, "plain", f"coalesce({_is_plain(kind, text, quick, shown, spelling)}, false)")
-    rest = steps.add(cell, "rest", f"CASE WHEN NOT {is_plain} THEN cell({text}) END")
-    signs = steps.add(cell, "signs", f"CASE WHEN {rest} IS NOT NULL THEN plain_signs({rest}) END")
-    ways = {is_plain: convert(quick, stored, kind)}
-    if kind.kind in DATE_KINDS:
-        usual = steps.add(cell, "usual", f"usual_date({signs}, {spelling})")
-        day = f"CASE WHEN CAST({usual} AS DATE) = {usual} THEN CAST({usual} AS DATE) END"
-        ways[f"{usual} IS NOT NULL"] = day if kind.kind == "date" else convert(usual, "TIMESTAMP", kind)
-        iso = steps.add(cell, "iso", f"CASE WHEN {signs}[5] = '-' THEN {convert(signs, 'VARCHAR', kind)} END")
-        ways[f"{iso} IS NOT NULL"] = iso
-        is_left = f"{signs} IS NOT NULL AND {usual} IS NULL AND {iso} IS NULL"
-        parts = steps.add(cell, "parts", f"CASE WHEN {is_left} THEN date_parts({signs}) END")
-        standard = f"CASE WHEN {parts}['a'] <> '' THEN standard_date({parts}, {spelling}) END"
-    elif kind.is_number:
-        bare = steps.add(cell, "bare", f"CASE WHEN {signs} IS NOT NULL THEN bare_number({signs}) END")
-        is_whole = f" AND NOT has_lost_digits({bare})" if kind.kind in INTEGER_DIGITS else ""
-        standard = f"CASE WHEN {bare} IS NOT NULL{is_whole} THEN standard_number({bare}, {spelling}) END"
-    else:
-        standard = f"CASE WHEN {signs} IS NOT NULL THEN standard_{kind.kind}({signs}) END"
-    standard = steps.add(cell, "standard", standard)
-    ways[f"{standard} IS NOT NULL"] = convert(standard, "VARCHAR", kind)
-    value = f"CASE {' '.join(f'WHEN {when} THEN {then}' for when, then in ways.items())} END"
-    is_as_sent = f"{is_plain} AND {shown} = {cell.sent}" if kind.stored_as == stored and not cell.given else "false"
-    # A column may widen, and 5 then reads back as 5.000, which a decimal comma would take for thousands.
-    is_as_sent += f" AND {spelling} = '.'" if kind.is_number else ""
-    return _Typed(value, cell.given or f"{is_plain} OR {rest} IS NOT NULL", is_as_sent)
-
-
-def _is_plain(kind: Type, text: str, quick: str, shown: str, spelling: str) -> str:
-    if kind.kind == "decimal":
-        return f"{spelling} = '.' AND starts_with({shown}, {text})"
-    if kind.kind == "float":
-        return f"{spelling} = '.' AND ({shown} = {text} OR {shown} = {text} || '.0' OR {shown} || '0' = {text})"
-    if kind.kind == "time":
-        return f"{shown} = {text} AND {text} < '24'"
-    if kind.kind == "bool":
-        return f"{quick} IS NOT NULL"
-    return f"{shown} = {text}"
-
-
-def _raw_columns(
-    design: Design, types: Mapping[str, str], cells: Sequence[Cell], typed: Mapping[str, _Typed]
-) -> dict[str, str]:
-    """What the source sent, wherever the typed value's text may not give it back."""
-    by_name = {cell.column.name: cell for cell in cells}
-    filled = {source: by_name[name] for name, source in design.origin.inputs}
-    raw = {}
-    for source, sent in sent_names(design, types).items():
-        cell, has = filled.get(source), types[source]
-        text = sent if has == "VARCHAR" else f"CAST({sent} AS VARCHAR)"
-        if cell and cell.given:
-            # A cleaner may fill a NULL, and a NULL here would stand for the value that it gave.
-            text = f"CASE WHEN {cell.given} THEN coalesce({text}, {SENT_NULL}) ELSE {text} END"
-        elif has == "NULL":
-            continue
-        if cell is None:
-            raw[RAW + source] = text
-        elif is_as_sent := typed[cell.column.name].is_as_sent:
-            raw[RAW + source] = f"CASE WHEN NOT ({is_as_sent}) THEN {text} END"
-        elif cell.value != sent and cell.column.type.is_text:
-            value = typed[cell.column.name].value
-            raw[RAW + source] = f"CASE WHEN {text} IS DISTINCT FROM {value} THEN {text} END"
-        elif cell.value != sent or (has == "VARCHAR" and not cell.column.type.is_text):
-            raw[RAW + source] = text
-    return raw
+    work.view(name, f"FROM {read_parquet([path])}")
