@@ -1,5 +1,7 @@
 """No value changes silently between a SQLite source and a SQLite target."""
 
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -15,7 +17,8 @@ def load_one_column(project, declared, values, **table):
     project.contract({"t": table})
     result = project.run().tables["t"]
     assert result.loaded, result.error
-    return result, [value for (value,) in project.rows("SELECT v FROM t ORDER BY id")]
+    with closing(sqlite3.connect(project.folder / "target.sqlite")) as target:
+        return result, [value for (value,) in target.execute("SELECT v FROM t ORDER BY id")]
 
 
 @pytest.mark.parametrize(

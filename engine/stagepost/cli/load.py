@@ -26,6 +26,7 @@ full_option = click.option("--full", is_flag=True, help="Read every row, whateve
 @table_option
 @full_option
 @force_option
+@click.option("--cluster", metavar="ADDRESS", help="Extract on the workers of this Dask scheduler.")
 @click.option("--parent-id", type=click.IntRange(0, 2**63 - 1), metavar="N", help="The run that started this one.")
 @json_option
 @verbose_option

@@ -11,7 +11,7 @@ from stagepost.cli.complete import complete_contract
 
 @click.command(
     epilog='Example: stagepost shell adventureworks -c "FROM history.Department"',
-    context_settings={"ignore_unknown_options": True},
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
 )
 @click.argument("contract", shell_complete=complete_contract)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
@@ -19,6 +19,7 @@ MAX_VALUES = 500_000
 MAX_DEPTH = 20
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
 
+S = TypeVar("S", bound=BaseModel)
 Place = tuple[str | int, ...]
 
 
@@ -51,13 +52,14 @@ def environment(project: Path) -> dict[str, str]:
     return {key: value for key, value in saved.items() if value is not None} | dict(os.environ)
 
 
+def parse_section(kind: type[S], text: str, label: str, variables: Mapping[str, str]) -> S:
+    """YAML that is read as a contract is, such as a model's header."""
+    return _Document(label, variables).parse(kind, text)
+
+
 def parse_contract(text: str, label: str, variables: Mapping[str, str]) -> ContractSpec:
     document = _Document(label, variables)
-    content = document.read(text)
-    try:
-        spec = ContractSpec.model_validate(content)
-    except ValidationError as error:
-        raise ContractError("\n".join(document.explain(problem) for problem in error.errors()[:10])) from None
+    spec = document.parse(ContractSpec, text)
     for section in ("source", "target", "orchestration"):
         connection = getattr(spec, section)
         try:
@@ -92,7 +94,13 @@ class _Document:
         self.lines: dict[Place, int] = {}
         self.values = 0
 
-    def read(self, text: str) -> object:
+    def parse(self, kind: type[S], text: str) -> S:
+        try:
+            return kind.model_validate(self._read(text))
+        except ValidationError as error:
+            raise ContractError("\n".join(self._explain(kind, problem) for problem in error.errors()[:10])) from None
+
+    def _read(self, text: str) -> object:
         try:
             root = YAML(typ="safe", pure=True).compose(text)
         except MarkedYAMLError as error:
@@ -103,17 +111,17 @@ class _Document:
         except (YAMLError, RecursionError, ValueError, AssertionError):
             raise ContractError(f"{self.label}: this is not valid YAML.") from None
         if not isinstance(root, MappingNode):
-            raise ContractError(f"{self.label}:1: a contract has the keys `source`, `target` and `tables`.")
+            raise ContractError(f"{self.label}:1: keys and values are expected, such as `target: ...`.")
         return self._value(root, ())
 
     def where(self, place: Place) -> str:
         known = (place[:length] for length in range(len(place), 0, -1))
         return f"{self.label}:{next((self.lines[part] for part in known if part in self.lines), 1)}"
 
-    def explain(self, problem: Mapping[str, Any]) -> str:
+    def _explain(self, kind: type[BaseModel], problem: Mapping[str, Any]) -> str:
         place: Place = problem["loc"]
         if problem["type"] == "extra_forbidden":
-            keys = _valid_keys(place[:-1])
+            keys = _valid_keys(kind, place[:-1])
             advice = suggestion(str(place[-1]), keys) or f" The keys here are: {', '.join(keys)}."
             return f"{self.where(place)}: unknown key '{place[-1]}'.{advice}"
         message = {"missing": "this key is needed", "model_type": "keys and values are expected here"}.get(
@@ -166,8 +174,7 @@ def _is_set(node: Node) -> bool:
     return not (isinstance(node.value, str) and str(node.tag).endswith(":null"))
 
 
-def _valid_keys(place: Place) -> list[str]:
-    model: type[BaseModel] = ContractSpec
+def _valid_keys(model: type[BaseModel], place: Place) -> list[str]:
     named_by_user = False
     for step in place:
         field = None if named_by_user else model.model_fields.get(str(step))

@@ -149,5 +149,6 @@ class Contract:
     def secrets(self) -> Secrets:
         spec = self.spec
         values = spec.source.secrets() | spec.source.api_secrets() | spec.target.secrets()
+        values = values.union(*(table.param_secrets() for table in (spec.defaults, *spec.tables.values())))
         values |= spec.orchestration.secrets() if spec.orchestration else set()
         return Secrets(frozenset(values | ({spec.notify.url} if spec.notify else set())))

@@ -35,6 +35,7 @@ def extract(
         marked=index.source_columns if index else (),
         memory=state.memory,
         full=full,
+        has_rejects=bool(state.stored("rejects")),
     )
     since = index.open(state) if index and not full and state.stored("cursor") else None
     if index and since is not None:

@@ -35,7 +35,7 @@ def ingest(contract: Contract, options: Options, source: Source | None = None) -
 @contextmanager
 def source_jobs(run: Run, source: Source | None = None) -> Iterator[list[Job]]:
     """A job for every table and model of the contract, active or not."""
-    with nullcontext(source) if source else closing(open_source(run.contract)) as opened:
+    with nullcontext(source) if source else closing(open_source(run.contract, run.options.stop)) as opened:
         jobs = table_jobs(
             run.contract, opened, retrying(lambda: opened.find_tables(run.contract.spec.tables), run.options.stop)
         )

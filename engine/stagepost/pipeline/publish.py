@@ -1,6 +1,7 @@
 """Sends a target the batches that it lacks, and takes back a batch that it refuses."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -9,6 +10,7 @@ from stagepost.core.errors import RefusedDataError, StagepostError
 from stagepost.databases.base import Database
 from stagepost.pipeline.ownership import Standing
 from stagepost.pipeline.run import Run
+from stagepost.report.log import LOG
 from stagepost.staging.delta import change_set
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
@@ -26,7 +28,16 @@ def publish(
         return 0
     if not standing.is_published:
         check_limits(work, state, placements)
-    marker = publisher.deploy(placements, standing.found)
+    found = standing.found
+    if state.is_model and found.marker and found.marker.ours and found.marker.layouts != state.layouts:
+        # A model's rows are all staged, and `deploy` replaces a table that holds no batch and has another layout.
+        emptied = replace(found.marker, batch_id="", stamp=None)
+        publisher.set_marker(found.marker, emptied)
+        found, standing = replace(found, marker=emptied, has_rows=False), replace(standing, held=0)
+    marker = publisher.deploy(placements, found)
+    had = {layout.name for layout in found.marker.layouts} if found.marker and found.table else set()
+    if created := [str(one.table) for one in placements if one.ours and one.layout.name not in had]:
+        LOG.info("%s: tables created: %s", state.name, ", ".join(created))
     sent = 0
     if state.batch != standing.held:
         changes = change_set(work, state, standing.held, marker.stamp)

@@ -37,6 +37,8 @@ class Options:
     """Set it to end the run early and cleanly."""
     echo: TextIO | None = None
     """A stream that gets the log too."""
+    cluster: str | None = None
+    """The address of a Dask scheduler whose workers extract."""
     log: RunLog | None = None
     """A log that is open already, for runs that share one."""
 
@@ -79,6 +81,7 @@ def execute(
     began = time.monotonic()
     run, error = None, None
     with nullcontext(options.log) if options.log else run_log(contract, options.echo) as log:
+        log.enter()
         try:
             with (
                 open_ledgers(contract) as (ledger, runs),
@@ -160,7 +163,8 @@ def _recorded(run: Run, command: str, log: RunLog) -> Iterator[Run]:
     except StagepostError as failure:
         store.note_unstarted(command, contract.secrets.redact(str(failure)))
         raise
-    run, log.run_id, error = replace(run, id=run_id), run_id, None
+    run, error = replace(run, id=run_id), None
+    log.enter(run_id)
     LOG.info("%s %s started as run %s, into %s", command, contract.name, run_id, ledger.target.address)
     store.start_run(run_id, command, options.parent_id)
     try:

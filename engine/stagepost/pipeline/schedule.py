@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Protocol, TypeVar
@@ -55,7 +56,7 @@ def run_jobs(run: Run, jobs: Sequence[T], work: Callable[[Run, T], TableResult])
         try:
             while order.is_active():
                 for name in order.get_ready():
-                    running[threads.submit(_attempt, run, by_name[name], work)] = name
+                    running[threads.submit(copy_context().run, _attempt, run, by_name[name], work)] = name
                 # Windows delivers Ctrl+C only between waits.
                 for done in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
                     name = running.pop(done)

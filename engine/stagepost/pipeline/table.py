@@ -1,32 +1,38 @@
 """The pipeline for one table: extract, land, validate, merge, commit, publish, report."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from stagepost.core.clock import now
 from stagepost.core.errors import StagepostError, StoppedError
-from stagepost.core.names import digest
+from stagepost.core.names import digest, file_name
 from stagepost.pipeline.design import design_table
 from stagepost.pipeline.evolve import evolve
 from stagepost.pipeline.extract import Extract, extract
 from stagepost.pipeline.guards import check_deletes, check_rejects, check_schema
+from stagepost.pipeline.models import reshaped
 from stagepost.pipeline.ownership import Standing, settle, unpublished
 from stagepost.pipeline.publish import publish
-from stagepost.pipeline.references import with_references
+from stagepost.pipeline.references import rules_digest, with_references
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
-from stagepost.report.rejects import write_reports
+from stagepost.report.log import LOG
+from stagepost.report.rejects import clear_reports, write_reports
 from stagepost.report.results import TableResult
 from stagepost.sources.base import SourceTable
 from stagepost.staging.design import Design
 from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule, write_batch, write_rejects
-from stagepost.staging.samples import sample_changes
+from stagepost.staging.samples import cells, sample_changes
 from stagepost.staging.state import State
 from stagepost.staging.validate import Checked, validate
 from stagepost.staging.workspace import Workspace
 from stagepost.targets.ledger import Entity
 from stagepost.targets.placement import Placement
 from stagepost.targets.publisher import foreign_rows
+
+LOGGED_REJECTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -74,12 +80,26 @@ def load_table(run: Run, job: Job) -> TableResult:
     with Workspace(run.store, job.name, run.statements[job.name]) as work:
         stages.enter("extract")
         standing = settle(run, work) if job.publish else unpublished(run, job.name)
-        plan = plan_table(run, job, standing, job.source.describe(job.name, job.spec))
-        if is_unchanged(run, plan, standing.state):
+        with clearing_reports(run, job):
+            table = job.source.describe(job.name, job.spec)
+            standing = reshaped(job, standing, table)
+            plan = plan_table(run, job, standing, table)
+            staged = None if is_unchanged(run, plan, standing.state) else stage(run, job, work, standing, plan, stages)
+        if staged is None:
             publish(run, work, standing, standing.state, plan.placements, stages.started)
             return stages.timed(TableResult("succeeded", loaded=True, notes=standing.notes))
-        staged = stage(run, job, work, standing, plan, stages)
         return stages.timed(conclude(run, work, standing, staged, stages))
+
+
+@contextmanager
+def clearing_reports(run: Run, job: Job) -> Iterator[None]:
+    """Reports describe the input as it now stands, so input that can't be read has none."""
+    try:
+        yield
+    except Exception:
+        if run.is_recorded:
+            clear_reports(run.contract, job.name)
+        raise
 
 
 def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable) -> Plan:
@@ -101,7 +121,19 @@ def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable) -> Pl
         table,
         design,
         placements,
-        digest(repr((job.source.identity, job.publish, rules, design.origin.columns, layout.key)), 32),
+        digest(
+            repr(
+                (
+                    job.source.identity,
+                    job.publish,
+                    rules,
+                    rules_digest(run.contract, job.name),
+                    design.origin.columns,
+                    layout.key,
+                )
+            ),
+            32,
+        ),
     )
 
 
@@ -140,6 +172,8 @@ def conclude(run: Run, work: Workspace, standing: Standing, staged: Staged, stag
     state = write_rejects(work, staged.state, staged.checked, counts)
     if run.is_recorded:
         write_reports(work, state, counts, failures)
+        if counts.rejected and not staged.plan.table.rejects_expected:
+            log_rejects(work, state)
     else:
         result = replace(result, samples=sample_changes(work, state, counts))
     if not result.loaded:
@@ -182,11 +216,11 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
     if ending.error:
         return replace(result, status="failed", error=ending.error)
     if counts.rejected and not plan.table.rejects_expected:
-        look = f"stagepost shell {run.contract.name}, then FROM rejects.{work.name}"
+        look = f"output/{run.contract.name}/invalid/{file_name(work.name)}_invalid.csv"
         return replace(
             result,
             status="failed",
-            error=f"The good rows load, but {counts.rejected:,} were rejected. See them with {look}.",
+            error=f"The good rows load, but {counts.rejected:,} were rejected. They are in {look}.",
         )
     return result
 
@@ -220,6 +254,13 @@ def commit(run: Run, work: Workspace, before: State, staged: Staged) -> State:
     )
     run.store.commit(state, run.id)
     return state
+
+
+def log_rejects(work: Workspace, state: State) -> None:
+    key = tuple(source for name, source in state.origin.inputs if name in state.layout.key)
+    for row in cells(work, (*key, "_sp_reasons"), f"({work.store.relations(state).rejects()})", LOGGED_REJECTS):
+        reasons = row.pop("_sp_reasons")
+        LOG.warning("%s: rejected %s for %s", state.name, row or "a row", reasons)
 
 
 def _remarks(run: Run, work: Workspace, staged: Staged) -> list[str]:

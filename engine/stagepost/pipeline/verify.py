@@ -122,10 +122,7 @@ def _mend(run: Run, work: Workspace, standing: Standing, state: State, found: Fo
         raise foreign_rows(state.name)
     placements = run.publisher.place(state.layouts, found)
     check_limits(work, state, placements)
-    # With no layouts on record, every table and column is looked for, and those that were dropped are made again.
-    marker = run.publisher.deploy(
-        placements, replace(found, marker=replace(found.marker, layouts=found.marker.layouts + state.layouts[:1]))
-    )
+    marker = run.publisher.deploy(placements, found, check=True)
     by_key = mending_changes(work, state.layout, remove_extra=found.ours) if len(placements) == 1 else None
     if by_key is not None:
         changes = ChangeSet(work, state, by_key, replaces=False, changed_rows=0)

@@ -1,6 +1,7 @@
 """Progress and the closing summary, for a terminal or for a scheduler's log."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from threading import Lock
@@ -9,18 +10,41 @@ from typing import Any, TextIO
 from stagepost.report.listener import Listener
 from stagepost.report.results import COUNTS, RunResult, TableResult
 
+LINE_SECONDS = 5
+
 
 class PlainLines(Listener):
+    """A line when a table ends, and one every few seconds while it takes long."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._lock = stream, Lock()
+        self._stages: dict[str, tuple[str, int]] = {}
+        self._due: dict[str, float] = {}
+
+    def stage(self, table: str, name: str, total: int | None = None) -> None:
+        self._stages[table] = name, 0
+
+    def expect(self, table: str, total: int | None, detail: str) -> None:
+        if detail.startswith("page"):
+            self._now_and_then(table, detail, first_after=0)
+
+    def advance(self, table: str, rows: int) -> None:
+        with self._lock:
+            stage, done = self._stages[table] = self._stages[table][0], self._stages[table][1] + rows
+        self._now_and_then(table, f"{stage}, {done:,} rows", first_after=LINE_SECONDS)
 
     def finished(self, table: str, result: TableResult) -> None:
+        self._print(table, f"{result.status} in {result.seconds:.1f} s")
+
+    def _now_and_then(self, table: str, text: str, first_after: float) -> None:
+        now = time.monotonic()
+        if now >= self._due.setdefault(table, now + first_after):
+            self._due[table] = now + LINE_SECONDS
+            self._print(table, text)
+
+    def _print(self, table: str, text: str) -> None:
         with self._lock:
-            print(
-                printable(f"{table}: {result.status}, {result.read:,} rows read in {result.seconds:.1f} s"),
-                file=self._stream,
-                flush=True,
-            )
+            print(printable(f"{table}: {text}"), file=self._stream, flush=True)
 
 
 @contextmanager
@@ -63,10 +87,21 @@ def summary(run: RunResult) -> str:
     ending = [
         *([printable(f"Error: {run.error}")] if run.error else []),
         *([f"Freed {run.counters['freed_bytes'] / 1e6:,.2f} MB."] if "freed_bytes" in run.counters else []),
+        *_api_totals(run),
         *(["Nothing was changed: this is what a run would do."] if run.command == "plan" else []),
         f"{which} {run.status} in {run.seconds:.1f} s.{f' Log: {run.log}' if run.log else ''}",
     ]
     return "\n\n".join("\n".join(lines) for lines in (_counts(run), remarks, ending) if lines)
+
+
+def _api_totals(run: RunResult) -> list[str]:
+    endpoints = [table for table in run.tables.values() if "pages" in table.counters]
+    items = sum(table.read for table in endpoints)
+    pages, tables = (sum(table.counters.get(name, 0) for table in endpoints) for name in ("pages", "tables"))
+    rate = items / max(run.seconds, 0.01)
+    return [
+        f"{len(endpoints)} endpoints, {items:,} items, {pages:,} pages, {tables:,} tables, {rate:,.0f} items/s."
+    ] * bool(endpoints)
 
 
 def _counts(run: RunResult) -> list[str]:

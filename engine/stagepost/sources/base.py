@@ -62,6 +62,8 @@ class Read:
     """`Ending.memory` of the last committed read."""
     full: bool = False
     """Start from the beginning, whatever `memory` says about resuming."""
+    has_rejects: bool = False
+    """Whether rows stand rejected. They must be read again, so a shortcut kept in `memory` will not do."""
 
 
 @dataclass(frozen=True)

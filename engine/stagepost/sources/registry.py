@@ -1,18 +1,19 @@
 """Chooses the source that a contract names."""
 
 from dataclasses import replace
+from threading import Event
 
 from stagepost.contract.model import Contract
 from stagepost.core.errors import ContractError
 from stagepost.sources.base import Source
 
 
-def open_source(contract: Contract) -> Source:
+def open_source(contract: Contract, stop: Event | None = None) -> Source:
     spec = contract.spec.source
     if spec.is_api:
         from stagepost.sources.openapi.source import open_api
 
-        return open_api(contract)
+        return open_api(contract, stop)
     if spec.sample:
         from stagepost.samples import stand_in
 

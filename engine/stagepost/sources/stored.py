@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StagepostError, StoppedError
-from stagepost.core.names import INGESTED, identifier
+from stagepost.core.names import FILE, INGESTED, LINE, ROW, identifier
+from stagepost.core.schema import Layout
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
 from stagepost.staging.adopt import NO_RAW_FORM
 from stagepost.staging.convert import convert
@@ -36,16 +38,14 @@ class StoredSource(Source):
         origin, layout = state.origin, state.layout
         if not origin.columns:
             raise StagepostError("Its rows came from the target, without their raw form. Run `stagepost ingest` first.")
-        children = (
-            replace(child, key=tuple(part for part in child.key if part != INGESTED)) for child in state.layouts[1:]
-        )
+
         return SourceTable(
             origin.name,
             origin.columns,
             key=tuple(dict(origin.inputs).get(name, name) for name in layout.key),
             default_load=layout.load,
             keyless_load=layout.load,
-            children=tuple(children),
+            children=_children(state),
             sightings=layout.sightings,
             indexed=layout.indexed,
             as_typed_by_people=origin.as_typed_by_people,
@@ -87,4 +87,35 @@ def _key(state: State) -> list[str]:
 
 
 def _land(state: State, rows: pa.Table, sink: Sink) -> None:
-    sink.land(rows)
+    if not any(column.path for column in state.origin.columns):
+        return sink.land(rows)
+    from stagepost.sources.unpack.again import unpack_again
+
+    inputs = dict(state.origin.inputs)
+    root = replace(state.layout, columns=state.origin.columns, key=tuple(inputs[name] for name in state.layout.key))
+    is_item = rows["raw_json"].is_valid()
+    sink.land(rows.filter(pc.invert(is_item)))
+    if (rows := rows.filter(is_item)).num_rows:
+        items, children = unpack_again((root, *_children(state)), rows["raw_json"].combine_chunks(), state.memory)
+        # Where a row stood, and which copy of an item with no key it is, cannot be told from its JSON.
+        for name in {
+            FILE,
+            LINE,
+            *(column.name for column in root.columns if column.name in root.key and not column.path),
+        }:
+            items = items.drop_columns([name] * (name in items.column_names)).append_column(name, rows[name])
+        for at, name in enumerate(root.key):
+            for child in (one for one in _children(state) if one.name in children):
+                held = children[child.name]
+                children[child.name] = held.drop_columns(child.key[at]).append_column(
+                    child.key[at], items[name].take(held[ROW])
+                )
+        sink.land(items, children)
+    return None
+
+
+def _children(state: State) -> tuple[Layout, ...]:
+    """The child tables as a source describes them, without the version that history adds to their keys."""
+    return tuple(
+        replace(child, key=tuple(part for part in child.key if part != INGESTED)) for child in state.layouts[1:]
+    )

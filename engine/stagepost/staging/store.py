@@ -186,22 +186,24 @@ class Store:
                 del self.states[state.name]
 
     def _view_statements(self, before: State, after: State) -> list[str]:
+        was, wanted = self._views(before, after), self._views(after, before)
+        return [f"DROP VIEW IF EXISTS {name}" for name in was.keys() - wanted.keys()] + [
+            f"CREATE OR REPLACE VIEW {name} WITH (defer_binding) AS {sql}"
+            for name, sql in wanted.items()
+            if was.get(name) != sql
+        ]
+
+    def _views(self, state: State, other: State) -> dict[str, str]:
+        """The state's views, less those of child tables that are empty and alike in both states."""
         # Paths are relative to the project, so that the folder can move.
-        relations = Relations(after, PurePosixPath("staging", self.contract.name))
-        touched = {file.table for file in set(before.files) ^ set(after.files) if file.kind != "cursor"}
-        filled = {file.table for file in after.files} if before.stored("ends") != after.stored("ends") else set()
-        statements = [
-            f"DROP VIEW IF EXISTS {identifier(schema)}.{identifier(layout.name)}"
-            for layout in before.layouts
-            if layout.name not in {kept.name for kept in after.layouts}
-            for schema in Relations(before, relations.folder).views(layout)
-        ]
-        return statements + [
-            f"CREATE OR REPLACE VIEW {identifier(schema)}.{identifier(layout.name)} WITH (defer_binding) AS {sql}"
-            for layout in after.layouts
-            if layout.name in touched | filled or layout not in before.layouts
+        relations = Relations(state, PurePosixPath("staging", self.contract.name))
+        filled, same = {file.table for file in state.files + other.files}, set(other.layouts[1:])
+        return {
+            f"{identifier(schema)}.{identifier(layout.name)}": sql
+            for layout in state.layouts
+            if layout.name in filled or layout not in same
             for schema, sql in relations.views(layout).items()
-        ]
+        }
 
     def _transaction(self, *statements: str) -> None:
         with self._lock:
