@@ -160,7 +160,7 @@ def _lines(text: Text, parser: Parser) -> Iterator[pa.Table]:
             safe = lines if prepared == block else None
         except StagepostError:
             safe = None
-        # A malformed line can throw the reading of those after it, so a block that needs care is done line by line.
+        # Only the line that is nested too deeply is to be rejected, not its block.
         safe = (
             pa.array(map(_prepared_line, lines.view(pa.binary()).to_pylist()), pa.binary()).view(pa.string())
             if safe is None

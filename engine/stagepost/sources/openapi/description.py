@@ -26,6 +26,8 @@ class Operation:
     item_schemas: Sequence[Object] = ()
     key_hints: tuple[str, ...] = ()
     paged: bool = False
+    says_next: bool = False
+    """Whether a reply names the next page, if there is one."""
     security: tuple[Object, ...] = ()
 
 
@@ -115,6 +117,7 @@ class Description:
             body if keys is None and is_item else merged[keys].elements if keys in lists and keys is not None else (),
             self._key_hints(template),
             paged=(keys is not None or undescribed) and (says_next or vocabulary.is_paged(query)),
+            says_next=says_next,
             security=tuple(names[name] for option in required for name in as_object(option) if name in names),
         )
 

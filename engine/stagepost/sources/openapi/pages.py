@@ -180,7 +180,7 @@ class Pages:
     def _page(self, reply: Reply, items: pa.Array, envelope: Envelope, mark: Bookmark) -> Page:
         paging, fetched = mark.paging, mark.fetched + len(items)
         total = paging.total_of(envelope)
-        is_count = bool(paging.total) and (paging.total or ("",))[-1].lower() == "count" and total == len(items)
+        is_count = paging.may_count_the_page(envelope, len(items))
         last_key = self._identity(items[-1].as_py()) if len(items) and paging.follows_items else ""
         position = paging.after(mark.position, envelope, len(items), last_key)
         if paging.style in ("offset", "page"):

@@ -108,6 +108,10 @@ class Paging:
             envelope.total if self.total is None else look_up(envelope.content, self.total) if self.total else None
         )
 
+    def may_count_the_page(self, envelope: Envelope, count: int) -> bool:
+        """A field named `count` is the total on some servers, and the page's length on others."""
+        return (self.total or ("",))[-1].lower() == "count" and self.total_of(envelope) == count
+
     def after(self, position: Position, envelope: Envelope, count: int, last_key: str) -> Position:
         """Where the next page is; None where this one is known to be the last."""
         if self.style == "none" or envelope.says_more is False:
@@ -148,6 +152,9 @@ class Paging:
             return replace(self, style="cursor", param=self.param or described["cursor"] or guess)
         if words.bare(described["cursor"] or "") in words.AFTER_LAST_ITEM:
             return replace(self, style="cursor", param=described["cursor"])
+        is_short = count < self.size and (self.total_of(first) or 0) <= count
+        if operation.says_next and is_short and not (token or first.says_more):
+            return replace(self, style="none")
         styles: tuple[Style, ...] = ("offset", "page")
         for style in styles:
             if described[style] or words.bare(self.param or "") in _NAMES[style]:
@@ -157,7 +164,8 @@ class Paging:
     def _guessed(self, first: Envelope, count: int, token: str | None, next_name: str) -> "Paging":
         """Without a spec, a reply's own fields show the parameters. A wrong guess repeats a page, and fails."""
         total = self.total_of(first)
-        if not (token or first.says_more or (total or 0) > count or (total is None and not self.next)):
+        unknown = not self.next and (total is None or self.may_count_the_page(first, count))
+        if not (token or first.says_more or (total or 0) > count or unknown):
             return replace(self, style="none")
         size = first.find(words.SIZE[:-1], int)
         if offset := first.find(words.OFFSET, int):

@@ -19,7 +19,7 @@ from stagepost.sources.openapi.resume import Unfinished, latest
 from stagepost.sources.openapi.transport import RefusedError
 from stagepost.sources.unpack.catalogue import Catalogue
 from stagepost.sources.unpack.shape import Node, snake_case
-from stagepost.sources.unpack.unpacker import BATCH_BYTES, Unpacker
+from stagepost.sources.unpack.unpacker import BATCH_BYTES, Unpacker, content_hashes
 
 LOG_SECONDS = 30
 _LOG = logging.getLogger(__name__)
@@ -45,7 +45,11 @@ class Scan:
             repr((endpoint.url, sorted(endpoint.query.items() - endpoint.private.items()), request.cursor))
         )
         self.since: str | None = None
-        if self.options.cursor_param and not request.full and memory.get("filter") == self.filter:
+        if (
+            self.options.cursor_param
+            and not (request.full or request.has_rejects)
+            and memory.get("filter") == self.filter
+        ):
             self.since = memory.get("since")
         if self.options.cursor_param and self.since is not None:
             endpoint = replace(endpoint, query={**endpoint.query, self.options.cursor_param: (self.since,)})
@@ -62,13 +66,20 @@ class Scan:
         self.failure: StagepostError | None = None
         self.totals: list[int] = []
         self.page_count = self.fetched = self.landed = self.repeats = 0
-        self.cut_short = False
+        self.cut_short = self._abandoned = False
         self._hashes: set[str] = set()
 
     def run(self) -> Ending:
         with closing(self.pages), closing(self.unpacker.parser):
-            for items in ahead(self._batches(self._start())):
-                self._land(items)
+            # Fetching, hashing and unpacking each have a thread.
+            batches = ahead(self._batches(self._start()))
+            hashed = ahead((items, content_hashes(items)) for items in batches)
+            with closing(batches), closing(hashed):
+                try:
+                    for items, hashes in hashed:
+                        self._land(items, hashes)
+                finally:
+                    self._abandoned = True
         return self._ending()
 
     def _start(self) -> Page:
@@ -111,6 +122,8 @@ class Scan:
                     self.totals.clear()
                 self._show_progress()
                 yield items
+                if self._abandoned:
+                    return
                 if limit and self.fetched >= limit:
                     self.cut_short = True
                     return
@@ -129,8 +142,7 @@ class Scan:
             self._logged = time.time()
             _LOG.info("%s: %s", self.described.endpoint.name, detail)
 
-    def _land(self, items: pa.Array) -> None:
-        hashes = self.unpacker.hashes(items)
+    def _land(self, items: pa.Array, hashes: pa.Array) -> None:
         if not self.unpacker.catalogue.by_content:
             items, hashes = self._without_repeats(items, hashes)
         if len(items):

@@ -25,9 +25,9 @@ _NEVER_ITEMS = ("links", "_links", "errors", "warnings", "included", "facets", "
 _ID_NAMES = ("uuid", "id", "_id", "guid")
 
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"\r\n'))
 _DIGITS = bytes.maketrans(b"0123456789.,[- \t\r\n", b"0" * 11 + b":" * 7)
-_STRING_OR_FRACTION = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d+(\.\d+(?:[eE][-+]?\d{1,4})?)?')
+_STRING_OR_FRACTION = re.compile(rb'"[^"\\\r\n]*(?:\\.[^"\\\r\n]*)*"?|-?\d+(\.\d+(?:[eE][-+]?\d{1,4})?)?')
 _ESCAPE = re.compile(rb"\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..)|.)")
 
 
@@ -37,12 +37,12 @@ class NotJsonError(StagepostError):
 
 def prepared(data: bytes) -> bytes:
     """UTF-8 JSON in a form that DuckDB parses without loss. Text that is nested too deeply is refused."""
-    escaped = b"\\" in data
-    if _too_deep(data.replace(b"\\\\", b"").replace(b'\\"', b"") if escaped else data):
+    escapes = _escapes(data)
+    if _too_deep(re.sub(rb'\\[\\"]', b"", data) if b'\\"' in escapes else data):
         raise StagepostError(f"it is nested more than {MAX_NESTING} levels deep")
     if b":" + b"0" * 17 in data.translate(_DIGITS):
         data = _STRING_OR_FRACTION.sub(_kept_exact, data)
-    if escaped and (b"\\ud" in data or b"\\uD" in data):
+    if b"\\ud" in escapes or b"\\uD" in escapes:
         data = _ESCAPE.sub(lambda match: BROKEN_MARK.encode("utf-8") + match[1] if match[1] else match[0], data)
     return data
 
@@ -141,9 +141,16 @@ def _lists(content: dict[str, Any], keys: Keys) -> list[tuple[Keys, bool]]:
     return found
 
 
+def _escapes(data: bytes) -> set[bytes]:
+    """Which of the two kinds of escape that need care the text may hold."""
+    return set(re.findall(rb'\\(?:"|u[dD])', data)) if b"\\" in data else set()
+
+
 def _too_deep(data: bytes) -> bool:
     """`data` has no escaped quotes. Each pass takes away the innermost level of brackets."""
-    brackets = re.sub(rb'"[^"]*"', b"", data.translate(_BRACKETS, _NOT_STRUCTURE).replace(b'""', b""))
+    outline = data.translate(_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
+    # No string spans lines, so a line that is cut short does not throw the reading of the next.
+    brackets = re.sub(rb'"[^"\r\n]*"?', b"", outline).translate(None, b"\r\n")
     for _ in range(MAX_NESTING):
         if b"[]" not in brackets:
             return b"[" * MAX_NESTING in brackets

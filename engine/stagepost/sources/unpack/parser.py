@@ -1,7 +1,7 @@
 """Parses columns of JSON text with DuckDB, and proves that nothing in them was passed over."""
 
 import json
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import duckdb
@@ -20,6 +20,12 @@ _TEXT = "JSON"
 _LIST = [_TEXT]
 
 
+@cache
+def _engine() -> duckdb.DuckDBPyConnection:
+    """It holds no data, and is slow to start. Each query runs on the thread that asks."""
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "enable_external_access": False, "threads": 1})
+
+
 class Parser:
     """DuckDB is fastest when it is told which keys to expect, but it then skips any others without a word.
 
@@ -28,12 +34,7 @@ class Parser:
     """
 
     def __init__(self) -> None:
-        settings: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "enable_external_access": False,
-            "threads": 1,
-        }
-        self._connection = duckdb.connect(config=settings)
+        self._connection = _engine().cursor()
         self._structures: dict[Path, dict[str, Any]] = {}
 
     def close(self) -> None:
@@ -41,8 +42,9 @@ class Parser:
 
     def apply(self, expression: str, texts: pa.Array) -> pa.Array:
         """A DuckDB expression's value for each text, which it calls j."""
-        rows = self._connection.from_arrow(pa.table({"j": texts}))
-        return rows.project(f"{expression} AS value").to_arrow_table().column(0).combine_chunks()
+        self._connection.register("texts", pa.table({"j": texts}))
+        values = self._connection.sql(f"SELECT {expression} AS value FROM texts").to_arrow_table()[0]
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
     def transform(self, structure: object, texts: pa.Array) -> Piece:
         return self.apply(f"json_transform(j, {string(json.dumps(structure))})", texts)
@@ -54,8 +56,8 @@ class Parser:
         """Each key's values, row for row; None where there are more than `most` keys. The texts are compact."""
         structure = self._structures.setdefault(path, {})
         unknown = objects.drop_null()
-        for rows in _SAMPLE_ROWS:
-            for text in unknown.take(pa.array(range(0, len(unknown), -(-len(unknown) // rows)))).to_pylist():
+        for rows in (0, *_SAMPLE_ROWS) if structure else _SAMPLE_ROWS:
+            for text in _sample(unknown, rows):
                 _learn(structure, json.loads(text, parse_int=str), node)
             if not _is_struct(structure, most):
                 break
@@ -100,6 +102,10 @@ def pivot(rows: pa.Array, keys: pa.Array, values: pa.Array, count: int) -> dict[
         chosen = pc.equal(keys, key)
         columns[key] = values.filter(chosen).take(pc.index_in(every_row, rows.filter(chosen)))
     return columns
+
+
+def _sample(texts: pa.Array, most: int) -> list[str]:
+    return texts.take(pa.arange(0, len(texts), -(-len(texts) // most))).to_pylist() if most else []
 
 
 def _learn(structure: dict[str, Any], content: dict[str, Any], node: Node) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 
@@ -49,16 +49,9 @@ class Unpacker:
             notes.append(f"Kept only in raw_json, {reason}: {', '.join(sorted(paths)[:_MOST_NAMED])}{more}.")
         return tuple(notes)
 
-    def hashes(self, items: pa.Array) -> pa.Array:
-        """The SHA-256 of each item's compact text with its keys in order."""
-        texts = self.parser.apply("json_normalize(j)", items)
-        texts = restored(texts) if _holds(texts, EXACT_MARK[0]) else texts
-        # hashlib uses the processor's SHA instructions, which makes it several times as fast as DuckDB's sha256.
-        return pa.array([sha256(text).hexdigest() for text in texts.view(pa.binary()).to_pylist()], pa.string())
-
     def unpack(self, items: pa.Array, hashes: pa.Array | None = None) -> tuple[pa.Table, dict[str, pa.Table]]:
         """The rows for `Sink.land`, from compact JSON texts that `document.prepared` has passed."""
-        hashes = self.hashes(items) if hashes is None else hashes
+        hashes = content_hashes(items) if hashes is None else hashes
         self._rejects, self._marked = {}, _holds(items, EXACT_MARK[0])
         rows = _Rows(self.catalogue.items, positions(len(items)), {RAW_JSON: self._as_sent(items), HASH: hashes})
         if self.catalogue.by_content:
@@ -222,10 +215,19 @@ class Unpacker:
         self._left_in_raw.setdefault(reason, set()).add(json_path(path))
 
 
+def content_hashes(items: pa.Array) -> pa.Array:
+    """The SHA-256 of each item's compact text with its keys in order. Any thread may call it."""
+    with closing(Parser()) as parser:
+        texts = parser.apply("json_normalize(j)", items)
+    texts = restored(texts) if _holds(texts, EXACT_MARK[0]) else texts
+    # hashlib uses the processor's SHA instructions, which makes it several times as fast as DuckDB's sha256.
+    return pa.array([sha256(text).hexdigest() for text in texts.view(pa.binary()).to_pylist()], pa.string())
+
+
 def _holds(texts: pa.Array, character: str) -> bool:
     """A quick look at all of the array's bytes. It may err only by saying yes."""
-    data = texts.buffers()[2]
-    return data is not None and character.encode("utf-8") in data.to_pybytes()
+    data, wanted = bytes(texts.buffers()[2] or b""), character.encode("utf-8")
+    return wanted[:1] in data and wanted in data
 
 
 def _numbers(texts: pa.Array, declared: Type | None) -> tuple[pa.Array, Type]:

@@ -1,0 +1,128 @@
+"""An API through the whole pipeline, by contract."""
+
+import json
+
+import pytest
+
+from tests.sources.openapi.reading import api_source
+from tests.sources.openapi.server import Reply, by_offset, spec_of, things
+from tests.support.project import Project, counts
+
+NOTES = {"type": "array", "items": {"type": "string"}}
+LINES = {"type": "array", "items": {"properties": {"qty": {"type": "integer"}, "notes": NOTES}}}
+SPEC = spec_of({"lines": LINES, "title": {"additionalProperties": {"type": "string"}}})
+
+
+def order(number, *notes, qty=1):
+    return {"id": number, "lines": [{"qty": qty, "notes": list(notes)}]}
+
+
+def serve(project, server, items, spec=SPEC, table=None, **source):
+    server.answer = by_offset(items)
+    project.contract({"things": table} if table else None, source=api_source(project.folder, server, spec, **source))
+
+
+@pytest.fixture(params=["sqlite", "mysql"])
+def either(request, tmp_path):
+    return Project(tmp_path, {"url": request.getfixturevalue("mysql_url")} if request.param == "mysql" else None)
+
+
+def test_a_nested_change_replaces_the_children_and_an_unchanged_item_moves_only_last_seen(either, server):
+    serve(either, server, [order(1, "a", "b"), order(2, "c"), order(3)])
+    either.ingest()
+    before = either.rows("SELECT first_seen, last_seen FROM {things} ORDER BY id")
+    reordered = dict(reversed(order(2, "c").items()))
+    serve(either, server, [order(1, "z"), reordered, order(4) | {"title": {"fo_FO": "nýtt"}}])
+    assert counts(either.ingest()["things"]) == (3, 0, 1, 1, 1, 0)
+    assert either.rows("SELECT value FROM {things__lines__notes} ORDER BY things__lines_things_id") == [("z",), ("c",)]
+    after = either.rows("SELECT first_seen, last_seen FROM {things} WHERE id < 4 ORDER BY id")
+    assert [(new[0] == old[0], new[1] > old[1]) for old, new in zip(before, after, strict=True)] == [
+        (True, True),
+        (True, True),
+        (True, False),
+    ]
+    assert either.rows("SELECT title_fo_fo FROM {things} WHERE id = 4") == [("nýtt",)]
+
+
+def test_an_empty_endpoint_has_its_tables_and_fills_them_later(project, server):
+    serve(project, server, [])
+    project.ingest()
+    assert project.rows("SELECT name, type FROM pragma_table_info('things__lines')")[:3] == [
+        ("things_id", "INTEGER"),
+        ("ord", "INTEGER"),
+        ("qty", "INTEGER"),
+    ]
+    links = 'SELECT "table", "to", on_delete FROM pragma_foreign_key_list(\'things__lines__notes\')'
+    assert project.rows(links) == [("things__lines", "things_id", "CASCADE"), ("things__lines", "ord", "CASCADE")]
+    serve(project, server, [order(1, "a")])
+    project.ingest()
+    assert project.rows("SELECT value FROM things__lines__notes") == [("a",)]
+
+
+def test_an_empty_endpoint_without_a_spec_finds_its_key_later(project, server):
+    serve(project, server, [], None)
+    project.ingest()
+    serve(project, server, [order(1, "a")], None)
+    project.ingest()
+    assert project.rows("SELECT things_id, qty FROM things__lines") == [(1, 1)]
+
+
+def test_a_bad_item_is_rejected_with_its_id_and_reason_and_its_page_goes_on(project, server):
+    serve(project, server, [order(1), order(77, "a", qty="four"), {"name": "no key"}, order(2) | {"extra": 1}])
+    result = project.run()
+    table = result.tables["things"]
+    assert (table.status, counts(table)) == ("failed", (4, 2, 2, 0, 0, 0))
+    assert "missing_id" in table.failures and "$.extra" in " ".join(table.notes)
+    assert project.rows("SELECT things_id FROM things__lines ORDER BY 1") == [(1,), (2,)]
+    log = (project.folder / result.log).read_text(encoding="utf-8").splitlines()
+    assert [line for line in log if "WARNING" in line and "77" in line[21:] and "qty" in line]
+
+
+def test_without_a_spec_a_number_that_becomes_a_word_widens_its_column(project, server):
+    serve(project, server, [order(1, qty=4)], None)
+    project.ingest()
+    serve(project, server, [order(1, qty=4), order(2, qty="four")], None)
+    table = project.ingest()["things"]
+    assert (counts(table), "widened" in table.schema_changes[0]) == ((2, 0, 1, 0, 1, 0), True)
+    assert project.rows("SELECT qty FROM things__lines ORDER BY things_id") == [("4",), ("four",)]
+
+
+def test_history_retires_a_vanished_item_only_after_a_whole_scan(project, server):
+    history = {"load": "incremental"}
+    serve(project, server, [order(1, "a"), order(2), order(3)], table=history)
+    project.ingest()
+    serve(project, server, [order(1, "b"), order(2)], table=history, limit=1)
+    assert counts(project.ingest()["things"]) == (1, 0, 0, 1, 0, 0)
+    serve(project, server, [order(1, "b"), order(2)], table=history)
+    assert counts(project.ingest()["things"]) == (2, 0, 0, 0, 2, 1)
+    assert project.rows(
+        "SELECT value, current_record FROM things JOIN things__lines__notes notes "
+        "ON things__lines_things_id = id AND notes.ingest_datetime = things.ingest_datetime ORDER BY value"
+    ) == [("a", 0), ("b", 1)]
+
+
+def test_pages_before_a_failure_are_published_and_the_resumed_scan_retires_nothing(project, server):
+    serve(project, server, things(25), table={"load": "incremental"}, page_size=10, retry_max=0)
+    working = server.answer
+    server.answer = lambda request: Reply(status=503) if request.number("offset") == 20 else working(request)
+    assert not project.run().ok
+    assert project.rows("SELECT count(*) FROM things") == [(20,)]
+    server.answer, server.requests = working, []
+    assert counts(project.ingest()["things"]) == (5, 0, 5, 0, 0, 0)
+    assert [request.number("offset") for request in server.requests] == [20]
+
+
+def test_items_with_no_key_are_told_apart_by_content(project, server):
+    serve(project, server, [{"n": 1, "tags": ["a"]}] * 2 + [{"n": 2}], None)
+    assert "no known key" in project.ingest()["things"].notes[0]
+    assert counts(project.ingest()["things"]) == (3, 0, 0, 0, 3, 0)
+    assert project.rows("SELECT count(*) FROM things__tags") == [(2,)]
+
+
+def test_a_key_and_a_paths_values_can_be_given_in_the_contract(project, server):
+    spec = spec_of({"shortCode": {"type": "string"}}, paths=["/shops/{shop}/things"])
+    table = {"from": "/shops/{shop}/things", "key": "short_code", "params": {"shop": "a/b", "state": ["x", "y"]}}
+    serve(project, server, [{"shortCode": "k"}], spec, table, paths=[])
+    project.ingest()
+    assert (server.requests[0].path, server.requests[0].query["state"]) == ("/shops/a%2Fb/things", "y")
+    assert [json.loads(raw) for (raw,) in project.rows("SELECT raw_json FROM things")] == [{"shortCode": "k"}]
