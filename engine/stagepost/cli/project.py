@@ -12,13 +12,14 @@ from stagepost.cli.common import plain_errors, project_option
 @project_option
 def init(example: str | None, project: Path) -> None:
     """Make a project folder. Nothing is overwritten."""
-    from stagepost.pipeline.init import init
+    from stagepost.pipeline.init import ignore_advice, init
 
     with plain_errors():
         for path, written in init(project, example).items():
             click.echo(f"{'wrote' if written else 'kept '} {path.as_posix()}")
-    if example:
-        click.echo(f"Next: stagepost ingest {example}")
+        if advice := ignore_advice(project):
+            click.echo(advice, err=True)
+    click.echo(f"Next: stagepost ingest {example}" if example else "Next: stagepost discover SOURCE --name NAME")
 
 
 @click.group(epilog="Example: stagepost sample advance adventureworks")
