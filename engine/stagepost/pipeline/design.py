@@ -10,6 +10,7 @@ from stagepost.core.names import INGESTED, INTERNAL, suggestion
 from stagepost.core.schema import Column, Layout, Load, Reference, find_column
 from stagepost.core.types import TEXT
 from stagepost.sources.base import SourceTable
+from stagepost.staging.cleaners import changes_values
 from stagepost.staging.design import Design
 from stagepost.staging.state import Origin
 
@@ -113,7 +114,7 @@ def _cursor(
         return None
     if cursor.type.kind not in _CURSOR_KINDS:
         raise StagepostError(f"The cursor {cursor.name} is of type {cursor.type}. Use a timestamp, date or number.")
-    cleaned = [one for name in layout.key if (one := spec.columns.get(name)) and (one.clean or one.clean_sql)]
+    cleaned = any(changes_values(spec, name) for name in layout.key)
     if not layout.key or cleaned:
         if "cursor" in spec.model_fields_set:
             notes.append("All rows are read and compared: a cursor needs a key that is taken as the source has it.")

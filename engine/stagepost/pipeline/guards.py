@@ -1,5 +1,7 @@
 """The checks that stop a bad run before it commits anything."""
 
+from collections.abc import Mapping
+
 from stagepost.core.errors import StagepostError
 from stagepost.staging.design import Design
 from stagepost.staging.merge import Counts
@@ -14,13 +16,18 @@ def check_schema(design: Design) -> None:
         )
 
 
-def check_rejects(design: Design, counts: Counts) -> None:
+def check_rejects(design: Design, counts: Counts, failures: Mapping[str, int], reject_file: str) -> None:
+    if not counts.rejected:
+        return
     limit = design.spec.max_rejected
     found = f"{counts.rejected:,} of {counts.read:,} rows were rejected"
+    advice = (
+        f"Nothing was loaded. The commonest reason is {max(failures, key=failures.__getitem__)}: see {reject_file}."
+    )
     if limit and not limit.permits(counts.rejected, counts.read):
-        raise StagepostError(f"{found}, which is over max_rejected ({limit}). Nothing was loaded.")
-    if design.origin.rejects_expected and counts.read and counts.rejected == counts.read:
-        raise StagepostError(f"{found}: no row is good, so nothing was loaded. Check the file against the contract.")
+        raise StagepostError(f"{found}, which is over max_rejected ({limit}). {advice}")
+    if design.origin.rejects_expected and counts.rejected == counts.read:
+        raise StagepostError(f"{found}: no row is good. {advice}")
 
 
 def check_deletes(design: Design, counts: Counts, held: int) -> None:

@@ -151,14 +151,14 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
     design, load = plan.design, plan.design.layout.load
     if not read.ending.complete and read.ending.error and load == "truncate":
         raise StagepostError(f"{read.ending.error} The table keeps its last complete extract.")
-
-    stages.enter("validate")
-    checked = validate(work, design, read.landing, {one.layout.name: one.limits for one in plan.placements})
-
-    stages.enter("merge")
     mirrors = job.is_replay or (load in ("incremental", "truncate") and job.spec.deletes == "retire")
     present = read.present if mirrors and read.ending.complete else None
     policy = Policy(present, may_update=job.is_replay or load != "append", is_replay=job.is_replay)
+
+    stages.enter("validate")
+    checked = validate(work, design, read.landing, {one.layout.name: one.limits for one in plan.placements}, present)
+
+    stages.enter("merge")
     state = replace(before, layouts=design.layouts, origin=design.origin, is_model=job.is_model)
     state = replace(state, publish=job.publish, after=job.after)
     counts = compare(work, state, checked, read.landing.rows, policy)
@@ -206,9 +206,10 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
         counters=dict(ending.counters),
         loaded=True,
     )
+    look = f"output/{run.contract.name}/invalid/{file_name(work.name)}_invalid.csv"
     try:
         check_schema(plan.design)
-        check_rejects(plan.design, counts)
+        check_rejects(plan.design, counts, staged.failures, look)
         if plan.table.guarded and not run.options.force:
             check_deletes(plan.design, counts, standing.state.current_rows)
     except StagepostError as stopped:
@@ -216,7 +217,6 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
     if ending.error:
         return replace(result, status="failed", error=ending.error)
     if counts.rejected and not plan.table.rejects_expected:
-        look = f"output/{run.contract.name}/invalid/{file_name(work.name)}_invalid.csv"
         return replace(
             result,
             status="failed",

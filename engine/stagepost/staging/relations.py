@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from stagepost.core.names import CURRENT, EXPIRED, FILE, FIRST_SEEN, INGESTED, LAST_SEEN, LINE, RAW, identifier, string
 from stagepost.core.schema import Layout
+from stagepost.staging.convert import SENT_NULL
 from stagepost.staging.sqlfiles import column_list, render
 from stagepost.staging.state import State, StoredFile
 
@@ -80,7 +81,8 @@ class Relations:
         """Every version as the source sent it. A raw form is stored only where the typed value does not give it."""
         filled = {source: f"CAST({identifier(name)} AS VARCHAR)" for name, source in self.state.origin.inputs}
         columns = [
-            f"coalesce({identifier(RAW + column.name)}, {filled.get(column.name, 'NULL')}) AS {identifier(column.name)}"
+            f"nullif(coalesce({identifier(RAW + column.name)}, {filled.get(column.name, 'NULL')}), {SENT_NULL}) "
+            f"AS {identifier(column.name)}"
             for column in self.state.origin.columns
         ]
         kept = f"{FILE}, {LINE}, _sp_run, _sp_at, _sp_current"

@@ -1,0 +1,186 @@
+"""`just bench`: whole processes side by side with the peers, each result checked against the source."""
+
+import argparse
+import shutil
+import sqlite3
+import sys
+from collections import defaultdict
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+from tests.bench import data
+from tests.bench.timing import Timing, print_table, timed
+from tests.bench.tools import TOOLS, Work
+from tests.support import servers
+
+PEER_LIMIT = 55
+ITEMS_PER_MILLION_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str | None
+    goal: float = 0
+    """How many times as fast as `against` we mean to be."""
+    against: str | None = None
+    """A peer's name. None is the fastest one."""
+    changed: bool = False
+
+
+@dataclass(frozen=True)
+class Scenario:
+    kind: str
+    target: str
+    steps: tuple[Step, ...]
+    local_infile: bool = False
+    without: tuple[str, ...] = ()
+
+
+def _cursor(target):
+    changed = Step(f"2% changed, by cursor, {target}", 1, changed=True)
+    steps = (Step(None), changed, Step(f"Nothing changed, {target}", 3, "dlt", changed=True))
+    return Scenario("cursor", target, steps, local_infile=True)
+
+
+def _history(target, first, snapshot):
+    changed = Step(f"Snapshot with 2% changed, {target}", snapshot, "dlt", changed=True)
+    return Scenario("history", target, (Step(f"First load with history, {target}", first), changed))
+
+
+SCENARIOS = (
+    Scenario("copy", "SQLite", (Step("Copy into SQLite", 4),)),
+    Scenario("copy", "MySQL", (Step("Copy into MySQL, `local_infile` off", 2),), without=("dlt", "Sling")),
+    Scenario("copy", "MySQL", (Step("Copy into MySQL, `local_infile` on", 1),), local_infile=True),
+    _history("SQLite", 3, 10),
+    _history("MySQL", 2, 15),
+    _cursor("SQLite"),
+    _cursor("MySQL"),
+    Scenario("csv", "SQLite", (Step("CSV into SQLite", 3),)),
+    Scenario("csv", "MySQL", (Step("CSV into MySQL, `local_infile` on", 2),), local_infile=True),
+    Scenario("api", "SQLite", (Step("20,000 nested items into SQLite", 8),)),
+)
+
+
+class Bench:
+    def __init__(self, folder, rows, opened):
+        self.folder, self.rows, self.opened, self.mysql, self.api = folder, rows, opened, None, None
+        self.items = rows * ITEMS_PER_MILLION_ROWS // 1_000_000
+        self.selects = {False: data.rows_sql(rows), True: data.rows_sql(rows, 50)}
+        self.sources = {
+            changed: data.write_sqlite(folder / f"{changed}.sqlite", {"t": (data.definitions(), select)})
+            for changed, select in self.selects.items()
+        }
+        self.csv = data.write_csv(folder / "t.csv", self.selects[False])
+
+    def run(self, scenario, tool):
+        """Yields each titled step with its timing."""
+        with TemporaryDirectory(dir=self.folder) as name, self._target(scenario, Path(name)) as (url, query):
+            work = Work(scenario.kind, self._source(scenario, Path(name)), url, Path(name))
+            for number, step in enumerate(scenario.steps):
+                if work.source.endswith(".sqlite") and (
+                    not number or step.changed != scenario.steps[number - 1].changed
+                ):
+                    shutil.copyfile(self.sources[step.changed], work.source)
+                if number == 1:
+                    for column in tool.indexes(work):
+                        length = "(40)" if column == "_dlt_id" and scenario.target == "MySQL" else ""
+                        query(f"CREATE INDEX bench_{column} ON t ({column}{length})")
+                if number and scenario.kind == "cursor":
+                    work = replace(work, since=str(query("SELECT max(modified) FROM t")[0][0])[:19].replace(" ", "T"))
+                command, env = tool.command(work)
+                timing = timed(command, work.folder, env, PEER_LIMIT if step.title else 600)
+                if not timing.problem and not self._is_right(scenario, step, tool, query):
+                    timing = replace(timing, problem=f"wrong ({timing})")
+                if step.title:
+                    yield step, timing
+                if timing.problem:
+                    return
+
+    def _source(self, scenario, folder):
+        if scenario.kind == "api":
+            self.api = self.api or self.opened.enter_context(data.item_server(self.items))
+            return self.api
+        return str(self.csv if scenario.kind == "csv" else folder / "source.sqlite")
+
+    def _is_right(self, scenario, step, tool, query):
+        if scenario.kind == "api":
+            rows = {
+                "items": 1,
+                "items__contributors": 7,
+                "items__contributors__organizations": 14,
+                "items__keywords": 6,
+            }
+            return all(
+                query(f"SELECT count(*) FROM {table}")[0][0] == each * self.items for table, each in rows.items()
+            )
+        keeps_history = scenario.kind == "history" or (scenario.kind, tool.name) == ("cursor", "Stagepost")
+        found = query(f"SELECT {data.CHECKSUM} FROM t {f'WHERE {tool.current}' if keeps_history else ''}")[0]
+        versions = self.rows + (self.rows // 50 if keeps_history and step.changed else 0)
+        held = query("SELECT count(*) FROM t")[0][0]
+        return held == versions and tuple(int(value or 0) for value in found) == data.checksum(
+            self.selects[step.changed]
+        )
+
+    @contextmanager
+    def _target(self, scenario, folder):
+        if scenario.target == "SQLite":
+            path = folder / "target.sqlite"
+            yield f"sqlite:///{path}", lambda sql: _query(lambda: sqlite3.connect(path), sql)
+            return
+        self.mysql = self.mysql or self.opened.enter_context(servers.mysql(durable=True))
+        name = f"bench_{uuid4().hex[:8]}"
+        _query(self.mysql.connect, f"SET GLOBAL local_infile = {int(scenario.local_infile)}")
+        with self.mysql.database(name) as url:
+            yield url, lambda sql: _query(lambda: self.mysql.connect(name), sql)
+
+
+def _query(connect, sql):
+    with closing(connect()) as connection, closing(connection.cursor()) as cursor:
+        cursor.execute(sql)
+        return cursor.fetchall()
+
+
+def _row(step, timings, peers):
+    ours = timings["Stagepost"]
+    # A peer that was stopped at the limit took at least that long.
+    valid = {
+        name: one.seconds
+        for name, one in timings.items()
+        if name in peers and not one.problem.startswith(("failed", "wrong"))
+    }
+    against = step.against or min(valid, key=valid.get, default=None)
+    ratio = valid[against] / ours.seconds if against in valid and not ours.problem else None
+    verdict = f"{ratio:.1f}x {against}" if ratio else ""
+    goal = f"{step.goal:g}x" + ("" if ratio is None else ", met" if round(ratio, 1) >= step.goal else ", missed")
+    return [step.title, *(timings.get(name, "") for name in peers), ours, f"{ours.megabytes:.0f}", verdict, goal]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="just bench", description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--peers", nargs="*", default=["dlt", "sling", "ingestr"], choices=list(TOOLS)[1:])
+    parser.add_argument("--only", default="", help="only the jobs with this in their title")
+    arguments = parser.parse_args()
+    tools = [TOOLS[name]() for name in ("stagepost", *arguments.peers)]
+    results: dict[Step, dict[str, Timing]] = defaultdict(dict)
+    with TemporaryDirectory(prefix="stagepost-bench-") as folder, ExitStack() as opened:
+        bench = Bench(Path(folder), arguments.rows, opened)
+        for scenario in SCENARIOS:
+            if any(arguments.only.lower() in step.title.lower() for step in scenario.steps if step.title):
+                for tool in (
+                    tool for tool in tools if scenario.kind in tool.kinds and tool.name not in scenario.without
+                ):
+                    for step, timing in bench.run(scenario, tool):
+                        results[step][tool.name] = timing
+                        print(f"{step.title}: {tool.name} {timing}", file=sys.stderr)
+    peers = [tool.name for tool in tools[1:]]
+    rows = [_row(step, timings, peers) for step, timings in results.items() if "Stagepost" in timings]
+    print_table(["Job", *peers, "Stagepost", "Peak MB", "Speed", "Goal"], rows)
+    sys.exit(not rows or any("Stagepost" not in one or one["Stagepost"].problem for one in results.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""dlt's side of each job, run by the Python of dlt's own environment: dlt_job.py KIND SOURCE TARGET."""
+
+import sys
+
+import dlt
+
+kind, source, target = sys.argv[1:]
+dataset = "main" if target.startswith("sqlite") else target.rpartition("/")[2]
+destination = dlt.destinations.sqlalchemy(target.replace("mysql://", "mysql+pymysql://"))
+pipeline = dlt.pipeline("bench", destination=destination, dataset_name=dataset)
+
+if kind == "api":
+    from dlt.sources.rest_api import rest_api_source
+
+    paginator = {"type": "offset", "limit": 100, "limit_param": "size", "total_path": "count"}
+    resource = {"name": "items", "endpoint": {"path": "items", "data_selector": "items", "paginator": paginator}}
+    pipeline.run(rest_api_source({"client": {"base_url": source}, "resources": [resource]}))
+elif kind == "csv":
+    import pyarrow.csv
+
+    pipeline.run(pyarrow.csv.read_csv(source), table_name="t", write_disposition="replace")
+else:
+    from dlt.sources.sql_database import sql_table
+
+    url = f"sqlite:///{source}"
+    if kind == "cursor":
+        table = sql_table(url, "t", backend="pyarrow", incremental=dlt.sources.incremental("modified"))
+        pipeline.run(table, write_disposition="merge", primary_key="id")
+    elif kind == "history":
+        # Arrow batches would need a row hash of the user's own, so scd2 reads through SQLAlchemy.
+        pipeline.run(sql_table(url, "t"), write_disposition={"disposition": "merge", "strategy": "scd2"})
+    else:
+        pipeline.run(sql_table(url, "t", backend="pyarrow"), write_disposition="replace")
