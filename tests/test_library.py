@@ -168,6 +168,14 @@ def test_a_column_keeps_its_type_through_a_run_in_which_it_is_empty(project, loa
     assert held(project).rows() == [(1, 5, None), (2, None, "x")]
 
 
+def test_dicts_can_be_replayed_under_a_mended_rule(project, load):
+    project.contract({"t": {"key": "id", "rules": {"large": "id < 2"}}}, source={})
+    assert load(ROWS).tables["t"].rejected == 1
+    project.contract({"t": {"key": "id"}}, source={})
+    assert stagepost.replay("job", project=project.folder).reason is None
+    assert held(project).rows(named=True) == ROWS
+
+
 def test_a_generator_may_use_its_threads_cursor_and_yield_one_dict_again_and_again(project, load):
     def rows(connection):
         row = {"seen": []}
@@ -205,6 +213,7 @@ def test_a_used_or_failing_stream_never_passes_for_the_table(project, load):
         ([{"id": 1}, (2,)], "row 2 is a tuple"),
         ([{"id": 1, 5: 1}], "the key 5 is not text"),
         ([{"id": object()}], "column 'id': .*cannot be stored"),
+        (pl.Series("id", [1]), "not a table"),
         ([{"id": [{1}]}], "a set cannot be stored"),
         (pl.DataFrame({"id": pl.Series([object()], dtype=pl.Object)}), "Python objects"),
     ],

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import stagepost
 from stagepost.core.errors import ContractError
 from tests.support.project import counts
 from tests.targets.conftest import any_target  # noqa: F401
@@ -169,3 +170,14 @@ def test_a_model_never_replaces_a_table_that_has_left_the_contract(project):
     model(project, "notes", "FROM items")
     assert "a table that was loaded earlier" in project.run().reason
     assert project.rows("SELECT note FROM {notes}") == [("one",)]
+
+
+def test_a_run_can_be_restored_although_a_model_has_changed_shape_since(project):
+    fill(project, totals=TOTALS)
+    project.ingest()
+    project.source("UPDATE items SET qty = 0")
+    model(project, "totals", "SELECT sum(qty) AS everything FROM items")
+    project.ingest()
+    assert stagepost.restore("job", project=project.folder, run=1).reason is None
+    assert stagepost.replay("job", project=project.folder).reason is None
+    assert project.rows("SELECT everything FROM {totals}") == [(11,)]

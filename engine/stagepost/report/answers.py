@@ -71,8 +71,8 @@ def write_parquet(rows: DuckDBPyRelation, stream: BinaryIO) -> None:
 
 def arrow_batches(rows: DuckDBPyRelation) -> pa.RecordBatchReader:
     """The rows in types that Parquet and Polars have. A value of any other type comes as its text."""
-    others = ("INTERVAL", "BIT", "BIGNUM", "UHUGEINT", "TIME WITH TIME ZONE")
-    portable = _recast(rows, lambda name, has: as_text(name, has) if has in others else name)
+    others = ("INTERVAL", "BIT", "BIGNUM", "UHUGEINT", "TIME WITH TIME ZONE", "UNION")
+    portable = _recast(rows, lambda name, has: as_text(name, has) if has.partition("(")[0] in others else name)
     return portable.to_arrow_reader(BATCH_ROWS * 4)
 
 

@@ -34,9 +34,8 @@ def catalog(
             f'CREATE VIEW {name}."{schema}".{identifier(layout.name)} WITH (defer_binding) AS {select}'
             for schema, select in views.items()
         ]
-    path = [f"{name}.{schema}" for schema in ("main", *SCHEMAS)] + ["stagepost_store.main", "memory.main"]
     statements += [
-        f"SET search_path = '{','.join(path)},stagepost_store.meta'",
+        f"SET search_path = '{name}.main,memory.main,stagepost_store.main,stagepost_store.meta'",
         "SET enable_progress_bar = false",
         f"SET file_search_path = {string(store.contract.project)}",
     ]

@@ -112,7 +112,13 @@ def _take_arrow(spool: Spool, rows: Any, where: str, *, in_memory: bool = False)
     # Polars would hand over the objects' addresses.
     if "Object" in map(str, getattr(rows, "dtypes", ())):
         raise ContractError(f"{where} has a column of Python objects. Cast it to a type of its own.")
-    with pa.RecordBatchReader.from_stream(rows) as reader:
+    try:
+        reader = pa.RecordBatchReader.from_stream(rows)
+    except pa.ArrowInvalid as error:
+        raise ContractError(
+            f"{where} is not a table in Arrow's own types: {error}. Give a frame, and cast Int128."
+        ) from error
+    with reader:
         schema = reader.schema
         if len(set(schema.names)) < len(schema):
             raise ContractError(f"{where} has two columns of one name. Rename one.")
