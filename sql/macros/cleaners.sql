@@ -30,6 +30,8 @@ CREATE MACRO kept_case(word, keep) AS keep[list_position(list_transform(keep, la
 -- A capital starts each run of letters and digits. The words in `keep` are spelled as they are there.
 CREATE MACRO title(text, keep := []::VARCHAR[]) AS CASE
     WHEN len(keep) = 0 AND regexp_full_match(text, '[A-Z][a-z]*( [A-Z][a-z]*)*') THEN text
+    WHEN len(keep) = 0 AND regexp_full_match(text, '[A-Za-z0-9 ]*') THEN
+        array_to_string(list_transform(string_split(lower(text), ' '), lambda _sp_word: upper(_sp_word[1]) || _sp_word[2:]), ' ')
     ELSE array_to_string(list_transform(string_split(lower(text), ' '), lambda _sp_word: coalesce(
         kept_case(_sp_word, keep),
         CASE WHEN regexp_full_match(_sp_word, '[a-z0-9]*') THEN upper(_sp_word[1]) || _sp_word[2:] END,

@@ -3,7 +3,7 @@
 WITH dated AS (
     SELECT _sp_file, _sp_line, cell({{ text }}) AS text FROM cleaned WHERE _sp_reject IS NULL
 ), days AS (
-    SELECT _sp_file, if(text LIKE '% __:__%' AND text[1] <= '9', split_part(text, ':', 1)[:-4], text) AS day,
+    SELECT _sp_file, if(contains(text, ':'), regexp_replace(text, ',? +\d\d?:.*', ''), text) AS day,
         count(*) AS cells, min(_sp_line) AS line
     FROM dated
     WHERE text NOT LIKE '____-__-__%' OR text LIKE '_-%' OR text LIKE '__-%'
@@ -21,6 +21,6 @@ WITH dated AS (
     WHERE strlen(a) <= 2 AND b < 'A'
 )
 SELECT _sp_file, dmy IS NOT NULL, mdy IS NOT NULL, ymd IS NOT NULL, least(dmy, mdy, ymd) < greatest(dmy, mdy, ymd),
-    sum(cells), min(line), first(day ORDER BY line)
+    sum(cells), min(line), arg_min(day, coalesce(line, 0))
 FROM readings
 GROUP BY ALL

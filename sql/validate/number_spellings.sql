@@ -11,7 +11,7 @@ WITH marked AS (
     SELECT *, bare_number(signs) AS number FROM plain
 )
 SELECT _sp_file, has_decimal_point(number) AS point, has_decimal_comma(number) AS comma,
-    point AND comma AS differs, count(*), min(_sp_line), first(text ORDER BY _sp_line)
+    point AND comma AS differs, count(*), min(_sp_line), arg_min(text, coalesce(_sp_line, 0))
 FROM bare
 WHERE (contains(number, '.') OR contains(number, ','))
     {% if whole %}

@@ -6,6 +6,6 @@ SELECT
     _sp_file, _sp_line, _sp_reject, _sp_text, reasons._sp_reasons
 FROM landed
 JOIN (
-    SELECT _sp_row, list(DISTINCT rule ORDER BY rule) AS _sp_reasons FROM failures GROUP BY _sp_row
+    SELECT _sp_row, list_sort(list_distinct(list(rule))) AS _sp_reasons FROM failures GROUP BY _sp_row
 ) AS reasons USING (_sp_row)
 ORDER BY _sp_file, _sp_line, _sp_row

@@ -11,7 +11,7 @@ END;
 
 -- A number without its currency sign, and with a minus in front for `(5)` and `5-`.
 CREATE OR REPLACE TEMP MACRO bare_number(text) AS CASE
-    WHEN text[-1] BETWEEN '0' AND '9' AND text[1] BETWEEN '-' AND '9' AND NOT regexp_matches(text, '[$€£¥₹]') THEN text
+    WHEN regexp_full_match(text, '-?[\d.,]+') THEN text
     ELSE regexp_replace(
         regexp_replace(regexp_replace(text, '^([-+(]?)[$€£¥₹] ?([^$€£¥₹]*)$|^([^$€£¥₹]*\d) ?[$€£¥₹](\)?)$', '\1\2\3\4'), '^\((.*)\)$', '-\1'),
         '^(.*\d)-$', '-\1'
@@ -29,6 +29,7 @@ CREATE OR REPLACE TEMP MACRO has_decimal_comma(text) AS regexp_full_match(
 
 -- A number with an exponent has no thousands separators, so its mark is the decimal one whatever `mark` says.
 CREATE OR REPLACE TEMP MACRO standard_number(text, mark) AS CASE
+    WHEN mark = ',' AND regexp_full_match(text, '-?\d+,\d+') THEN replace(text, ',', '.')
     WHEN mark = '.' AND has_decimal_point(text) THEN replace(replace(replace(text, ',', ''), ' ', ''), '''', '')
     WHEN mark = ',' AND has_decimal_comma(text)
         THEN replace(replace(replace(replace(text, '.', ''), ' ', ''), '''', ''), ',', '.')

@@ -196,3 +196,13 @@ def test_a_database_text_column_takes_a_declared_spelling_and_no_other(project):
     project.run()
     assert project.staged("FROM current.t") == [(1, date(2025, 3, 4), Decimal("1234.5"), 7)]
     assert reasons(project) == {"2": "invalid_n"}
+
+
+def test_the_summary_notes_what_was_assumed_or_dropped(project):
+    columns = {"short": (DATE, ["31.01.24", "Jan 5, 24"]), "price": (MONEY | {"clean": "upper"}, ["£5"])}
+    columns |= {"long": ({"type": "timestamp"}, ["31/01/2024 10:30", "5 Jan 2024", "2024/1/31", "99.99.99"])}
+    write_columns(project, columns | {"bad": (MONEY, ["$$5"])})
+    assert project.ingest()["t"].notes == (
+        "short: two-digit years were read as 1969 to 2068.",
+        "price: currency signs were dropped.",
+    )

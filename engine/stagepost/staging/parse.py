@@ -9,6 +9,7 @@ from stagepost.staging.convert import convert
 DATE_KINDS = ("date", "timestamp", "timestamptz")
 # Up to 15 digits, a double is written back with the digits that it was read from.
 _SHORTEST_FLOAT = r"-?([1-9]\d*\.\d*[1-9]|0\.0{0,3}[1-9](\d*[1-9])?)"
+_SHORT_YEAR = r"^\D*\d\d?(?:[^\d:]+\d\d?)?[^\d:]+\d\d(?:\s*$|,? +(?:at )?\d\d?[:apAP ])"
 _PLAIN_FLOAT = r"-?\d{1,15}(\.\d+)?"
 
 
@@ -78,6 +79,16 @@ def read_spelled(cell: Cell, text: str, spelling: str, steps: Steps) -> str:
     standard = steps.add(cell, "standard", standard)
     ways[standard] = convert(standard, "VARCHAR", kind)
     return f"CASE {' '.join(f'WHEN {found} IS NOT NULL THEN {value}' for found, value in ways.items())} END"
+
+
+def assumption(cell: Cell, text: str) -> tuple[str, str] | None:
+    """A condition on text that was read, and the note that people get if it holds for any cell."""
+    name, kind = cell.column.name, cell.column.type
+    if kind.is_number:
+        return f"regexp_matches({text}, '[$€£¥₹]')", f"{name}: currency signs were dropped."
+    if kind.kind in DATE_KINDS:
+        return f"regexp_matches({text}, '{_SHORT_YEAR}')", f"{name}: two-digit years were read as 1969 to 2068."
+    return None
 
 
 def _cast(kind: Type, text: str, stored: str) -> str:

@@ -10,14 +10,21 @@ from stagepost.staging.cleaners import cleaned_cells, sent_names, unless_null
 from stagepost.staging.convert import SENT_NULL, convert
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on
-from stagepost.staging.parse import is_parsed, read_plainly, read_spelled
+from stagepost.staging.parse import assumption, is_parsed, read_plainly, read_spelled
 from stagepost.staging.relations import read_parquet
+from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.survey import POINT, may_matter, survey
 from stagepost.staging.workspace import Workspace
 
 GIVEN = "_sp_given_"
 _TEXT = "_sp_cleaned_"
 _SHOWS_POINT = "_sp_point_"
+
+
+@dataclass(frozen=True)
+class Typed:
+    columns: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,8 +41,8 @@ class _Parsed:
         return f"({identifier(GIVEN + name)} AND {identifier(name)} IS NULL)"
 
 
-def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, on_disk: bool) -> tuple[str, ...]:
-    """Gives the names of its columns. What was costly to work out is kept, in memory or `on_disk`."""
+def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, on_disk: bool) -> Typed:
+    """What was costly to work out is kept, in memory or `on_disk`."""
     cells, rows = cleaned_cells(work, design, types)
     sent = sent_names(design, types)
     sources = {name: source for source, name in {source: name for name, source in design.origin.inputs}.items()}
@@ -60,11 +67,12 @@ def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, o
     select = work.sql("validate/typed.sql", steps=steps.layers, rows=rows, columns=columns | aids)
     if rows == "landed":
         work.view("typed", select)
-    else:
-        with blamed_on("A cleaner"):
-            _keep(work, "kept", select, on_disk)
-        work.view("typed", _read_the_rest(work, parsed, tuple(columns), tuple(aids), on_disk))
-    return tuple(columns)
+        return Typed(tuple(columns))
+    with blamed_on("A cleaner"):
+        _keep(work, "kept", select, on_disk)
+    select, reread = _read_the_rest(work, parsed, tuple(columns), tuple(aids), on_disk)
+    work.view("typed", select)
+    return Typed(tuple(columns), _assumptions(work, reread))
 
 
 def define_typed_child(work: Workspace, child: Layout, types: Mapping[str, str]) -> tuple[str, ...]:
@@ -100,13 +108,14 @@ def _raw_form(cell: Cell, differs: str) -> str | None:
 
 def _read_the_rest(
     work: Workspace, parsed: Sequence[_Parsed], names: Sequence[str], aids: Sequence[str], on_disk: bool
-) -> str:
-    """Reads again the rows of `kept` in which a plain cast was not enough. Gives a SELECT of all rows."""
-    columns = {name: identifier(name) for name in names}
-    all_kept = work.sql("validate/typed.sql", steps={}, rows="kept", columns=columns) if aids else "FROM kept"
+) -> tuple[str, list[_Parsed]]:
+    """Reads again what a plain cast could not. Gives a SELECT of all rows, and the columns that had such cells."""
+    columns = {name: identifier(name) for name in (*names, *aids)}
+    shown = f"SELECT * EXCLUDE ({column_list(aids)})" if aids else "SELECT *"
+    all_kept = f"{shown} FROM kept"
     unread, in_doubt = _findings(work, parsed, aids)
     if not unread and not in_doubt:
-        return all_kept
+        return all_kept, []
     work.db.execute(work.sql("validate/spelling.sql"))
     spellings = survey(work, [one.cell for one in parsed], in_doubt)
     steps, again = Steps(), []
@@ -127,13 +136,23 @@ def _read_the_rest(
         columns[name] = f"CASE WHEN {sent} IS NULL THEN {value} ELSE {read_spelled(cell, text, spelling, steps)} END"
         if not cell.given:
             columns[GIVEN + name] = f"{given} AND ({sent} IS NULL OR {text} IS NOT NULL)"
-        if one.kept_in in columns:
-            columns[one.kept_in] = f"coalesce({identifier(one.kept_in)}, {sent})"
+        columns[one.kept_in] = f"coalesce({identifier(one.kept_in)}, {sent})"
     if not again:
-        return all_kept
+        return all_kept, []
     work.view("unread", f"FROM kept WHERE {' OR '.join(again)}")
     _keep(work, "reread", work.sql("validate/typed.sql", steps=steps.layers, rows="unread", columns=columns), on_disk)
-    return f"{all_kept} WHERE NOT ({' OR '.join(again)}) UNION ALL FROM reread"
+    select = f"{all_kept} WHERE NOT ({' OR '.join(again)}) UNION ALL {shown} FROM reread"
+    return select, [one for one in parsed if one.cell.column.name in unread]
+
+
+def _assumptions(work: Workspace, reread: Sequence[_Parsed]) -> tuple[str, ...]:
+    tests = {}
+    for one in reread:
+        name = one.cell.column.name
+        if assumed := assumption(one.cell, identifier(one.kept_in)):
+            tests[assumed[1]] = f"bool_or(CASE WHEN {identifier(name)} IS NOT NULL THEN {assumed[0]} END)"
+    found = work.row(f"SELECT {', '.join(tests.values())} FROM reread") if tests else ()
+    return tuple(note for note, holds in zip(tests, found, strict=True) if holds)
 
 
 def _findings(work: Workspace, parsed: Sequence[_Parsed], aids: Sequence[str]) -> tuple[set[str], set[str]]:

@@ -55,13 +55,14 @@ def validate(
             work.table(children[child.name], "FROM typed")
 
     types = landing.define(work, "landed", (column.name for column in design.origin.columns))
-    typed = define_typed(work, design, types, on_disk=bool(landing.spools[None].files))
+    defined = define_typed(work, design, types, on_disk=bool(landing.spools[None].files))
+    typed = defined.columns
     required = [name for name, declared in design.declared.items() if declared.required]
     rules = [*type_rules(layout, typed, required), *declared_rules(work, design), *limits.get(layout.name, ())]
     with blamed_on("A check or rule"):
         failures += work.insert("failures", work.sql("validate/rules.sql", rules=rules))
     added, overtaken = apply_table_rules(work, design, typed, present)
-    notes = _cut_stamps(work, design, types)
+    notes = defined.notes + _cut_stamps(work, design, types)
     if overtaken:
         notes += (f"{overtaken:,} rows have their key in a later file too, whose row was taken.",)
     raw = tuple(name for name in typed if name.startswith(RAW))
