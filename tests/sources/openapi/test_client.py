@@ -146,6 +146,12 @@ def test_server_errors_dropped_connections_and_cut_replies_are_retried(server, r
     assert read(spec_of()).ids == [0, 1]
 
 
+def test_a_base_url_that_lacks_the_specs_prefix_is_pointed_out(server, read):
+    server.answer = in_turn(Reply(status=404))
+    with pytest.raises(StagepostError, match="`base_url` ends in /ws/api"):
+        read(spec_of(servers=[{"url": "/ws/api"}]))
+
+
 def test_a_silent_server_times_out(server, read):
     server.answer = lambda _: time.sleep(5)
     with pytest.raises(StagepostError, match=r"did not answer within 0\.05 s, in 2 tries"):

@@ -67,6 +67,14 @@ def test_an_empty_endpoint_without_a_spec_finds_its_key_later(project, server):
     assert project.rows("SELECT things_id, qty FROM things__lines") == [(1, 1)]
 
 
+def test_a_list_without_a_spec_keeps_its_key_when_it_is_empty_for_a_day(project, server):
+    serve(project, server, things(2), None)
+    project.ingest()
+    serve(project, server, [], None)
+    assert counts(project.ingest()["things"]) == (0,) * 6
+    assert project.rows("SELECT id FROM things") == [(0,), (1,)]
+
+
 def test_a_bad_item_is_rejected_with_its_id_and_reason_and_its_page_goes_on(project, server):
     serve(project, server, [order(1), order(77, "a", qty="four"), {"name": "no key"}, order(2) | {"extra": 1}])
     result = project.run()

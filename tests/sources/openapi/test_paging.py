@@ -41,6 +41,10 @@ WITHOUT_A_SPEC = {
     "cursor": by_position("cursor", lambda at: {"items": part(at), "meta": {"next_cursor": onward(at, f"c{at + 10}")}}),
     "page token": by_position("pageToken", lambda at: {"files": part(at), "nextPageToken": onward(at, f"c{at + 10}")}),
     "next link": by_position("at", lambda at: {"results": part(at), "next": onward(at, f"/things?at={at + 10}")}),
+    "next link beside a request's id": by_position(
+        "at", lambda at: {"id": "r1", "results": part(at), "next": onward(at, f"/things?at={at + 10}")}
+    ),
+    "cursor that never ends": by_position("cursor", lambda at: {"items": part(at), "cursor": f"c{at + len(part(at))}"}),
     "HAL": by_position(
         "at", lambda at: {"_embedded": {"things": part(at)}, "_links": {"next": onward(at, {"href": f"?at={at + 10}"})}}
     ),

@@ -20,7 +20,7 @@ from stagepost.sources.files.text import Text
 from stagepost.sources.unpack import document
 from stagepost.sources.unpack.catalogue import BY_CONTENT, Catalogue
 from stagepost.sources.unpack.keys import NO_KEY, shape_of_sample
-from stagepost.sources.unpack.parser import Parser
+from stagepost.sources.unpack.parser import Parser, only
 from stagepost.sources.unpack.shape import Node
 from stagepost.sources.unpack.unpacker import BATCH_BYTES, Unpacker
 
@@ -155,26 +155,20 @@ def _lines(text: Text, parser: Parser) -> Iterator[pa.Table]:
         ending = "\n" if b"\n" in block else "\r"
         lines = pc.split_pattern(pa.array([block], pa.binary()).view(pa.string()), ending).flatten()
         lines = lines[:-1] if block.endswith(ending.encode("ascii")) else lines
-        try:
-            prepared = document.prepared(block)
-            safe = lines if prepared == block else None
-        except StagepostError:
-            safe = None
-        # Only the line that is nested too deeply is to be rejected, not its block.
-        safe = (
-            pa.array(map(_prepared_line, lines.view(pa.binary()).to_pylist()), pa.binary()).view(pa.string())
-            if safe is None
-            else safe
-        )
-        items = parser.apply("CASE WHEN json_valid(j) THEN json(j) END", safe)
-        original = (
-            pc.if_else(items.is_null(), pc.utf8_rtrim(lines, "\r"), pa.scalar(None, pa.string()))
-            if items.null_count
-            else pa.nulls(len(items), pa.string())
-        )
+        items = parser.apply("CASE WHEN json_valid(j) THEN json(j) END", _prepared_lines(block, lines))
+        original = pa.nulls(len(items), pa.string())
+        if items.null_count:
+            original = only(pc.ascii_rtrim(lines, "\r"), items.is_null())
         rows = pa.table({_ITEM: items, LINE: pa.arange(first, first + len(lines)), TEXT_OF_ROW: original})
         yield rows.filter(pc.not_equal(pc.ascii_trim_whitespace(lines), "")) if items.null_count else rows
         first += len(lines)
+
+
+def _prepared_lines(block: bytes, lines: pa.Array) -> pa.Array:
+    """Few blocks need any care. Those go line by line, so that a line that is nested too deeply fails alone."""
+    if _prepared_line(block) == block:
+        return lines
+    return pa.array(map(_prepared_line, lines.view(pa.binary()).to_pylist()), pa.binary()).view(pa.string())
 
 
 def _prepared_line(line: bytes) -> bytes | None:

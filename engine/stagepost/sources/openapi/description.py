@@ -9,7 +9,7 @@ from stagepost.core.names import suggestion
 from stagepost.sources.openapi import vocabulary
 from stagepost.sources.openapi.schemas import Schemas
 from stagepost.sources.openapi.spec_file import Object, SpecFile, as_list, as_object, as_text, is_true
-from stagepost.sources.unpack.document import Keys, choose_list, dotted
+from stagepost.sources.unpack.document import ID_NAMES, Keys, choose_list, dotted
 from stagepost.sources.unpack.shape import snake_case
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
@@ -98,7 +98,8 @@ class Description:
         fields = self._fields(body, ())
         merged = {keys: self.schemas.merge(schemas) for keys, schemas in fields.items()}
         lists = {keys: bool(self.schemas.merge(of.elements).properties) for keys, of in merged.items() if of.is_array}
-        is_item = any(name.lower() in ("id", "uuid") for name in merged[()].properties)
+        top = merged[()].properties
+        is_item = any(name.lower() in ID_NAMES for name in top) and not vocabulary.speaks_of_pages(top)
         if items:
             keys: Keys | None = dotted(items, merged[()].properties)
         else:

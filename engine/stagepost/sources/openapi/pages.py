@@ -12,6 +12,7 @@ from requests.utils import parse_header_links
 from stagepost.contract.api import SECRET_NAME, EndpointOptions
 from stagepost.core.errors import ContractError, StagepostError
 from stagepost.core.names import digest
+from stagepost.sources.openapi import vocabulary
 from stagepost.sources.openapi.client import Client, Query, joined, with_query
 from stagepost.sources.openapi.description import Operation
 from stagepost.sources.openapi.paging import Envelope, Paging, Position, first_query
@@ -110,6 +111,8 @@ class Pages:
         seen, asked, empty = {self._signature(page)}, set(), 0
         yield page
         while mark := page.next:
+            if mark.position in asked and not len(page.items):
+                return  # Some servers end a list with an empty page that points at itself.
             if mark.position in asked or empty >= MAX_EMPTY_PAGES:
                 raise self._circle(mark)
             asked.add(mark.position)
@@ -153,6 +156,9 @@ class Pages:
             return document.dotted(named, content)
         if isinstance(content, list):
             return ()
+        if isinstance(content, dict) and vocabulary.speaks_of_pages(content):
+            # Then an id beside the list is the request's, and does not make the reply a single item.
+            content = {key: value for key, value in content.items() if key.lower() not in document.ID_NAMES}
         return (
             operation.items
             if operation.item_schemas and operation.items != ()

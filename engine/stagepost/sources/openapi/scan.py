@@ -41,16 +41,11 @@ class Scan:
         memory = request.memory or {}
         endpoint, self.options = described.endpoint, described.endpoint.options
         self.began = self._logged = time.time()
-        self.filter = digest(
-            repr((endpoint.url, sorted(endpoint.query.items() - endpoint.private.items()), request.cursor))
-        )
-        self.since: str | None = None
-        if (
-            self.options.cursor_param
-            and not (request.full or request.has_rejects)
-            and memory.get("filter") == self.filter
-        ):
-            self.since = memory.get("since")
+        public = sorted(endpoint.query.items() - endpoint.private.items())
+        self.filter = digest(repr((endpoint.url, public, request.cursor)))
+        # A rejected item is to be tried again, and the cursor has passed it.
+        reads_all = request.full or request.has_rejects or memory.get("filter") != self.filter
+        self.since: str | None = memory.get("since") if self.options.cursor_param and not reads_all else None
         if self.options.cursor_param and self.since is not None:
             endpoint = replace(endpoint, query={**endpoint.query, self.options.cursor_param: (self.since,)})
         self.newest = self.since

@@ -17,7 +17,7 @@ from stagepost.sources.openapi.description import PLACEHOLDER, Description, Oper
 from stagepost.sources.openapi.pages import Endpoint, Pages
 from stagepost.sources.openapi.scan import Described, Scan
 from stagepost.sources.openapi.spec_file import SpecFile
-from stagepost.sources.openapi.transport import Transport, origin, shown
+from stagepost.sources.openapi.transport import RefusedError, Transport, origin, shown
 from stagepost.sources.unpack.catalogue import BY_CONTENT, Catalogue
 from stagepost.sources.unpack.keys import NO_KEY, likely_key, shape_of_sample
 from stagepost.sources.unpack.shape import snake_case, unclaimed
@@ -102,12 +102,9 @@ class ApiSource(Source):
         with self._planning:
             endpoint = self._endpoint(name, spec.from_ or name, spec.over(self.spec))
             operation, options = endpoint.operation, endpoint.options
-            is_described = self.description and operation.item_schemas
-            root = (
-                self.description.schemas.shape(operation.item_schemas, options.max_depth, name)
-                if self.description and is_described
-                else None
-            )
+            root = None
+            if self.description and operation.item_schemas:
+                root = self.description.schemas.shape(operation.item_schemas, options.max_depth, name)
         hints, first = (*operation.key_hints, "url"), None
         if root and not root.stays_json:
             draft = Catalogue(name, root, (), options, None)
@@ -127,7 +124,13 @@ class ApiSource(Source):
         )
 
     def read(self, table: SourceTable, request: Read, sink: Sink) -> Ending:
-        ending = Scan(self.client, table.detail, request, sink).run()
+        try:
+            ending = Scan(self.client, table.detail, request, sink).run()
+        except RefusedError as error:
+            prefix = urlsplit(self.description.server).path.rstrip("/") if self.description else ""
+            if error.status == 404 and not self.client.base_url.endswith(prefix):
+                raise StagepostError(f"{error} By the spec, `base_url` ends in {prefix}.") from None
+            raise
         return replace(ending, table=ending.table and replace(ending.table, notes=table.notes, detail=table.detail))
 
     def _spelled(self, path: str) -> str:

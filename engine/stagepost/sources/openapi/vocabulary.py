@@ -56,6 +56,12 @@ def is_next(keys: Keys) -> bool:
     return bool(keys) and bare(keys[-1]) in NEXT and "next" in bare(keys[-1])
 
 
+def speaks_of_pages(fields: Iterable[str]) -> bool:
+    """Whether an object with these fields is the envelope of a list."""
+    signs = {*MORE, "totalcount", "totalitems", "offset", "page", "paging", "pagination", "pageinformation"}
+    return any(is_next((name,)) or bare(name) in signs for name in fields)
+
+
 def needs_a_value(parameter: str) -> bool:
     """Whether only the user can fill in this required parameter."""
     return bare(parameter) not in (*OFFSET, *PAGE, *CURSOR, *SIZE, *_SIGN_IN)

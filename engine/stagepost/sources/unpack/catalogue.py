@@ -94,7 +94,7 @@ class Catalogue:
         columns = self.items.columns
         known = {".".join(map(str, path)): column.name for path, column in columns.items()}
         known |= {column.name: column.name for column in columns.values()}
-        known |= {HASH: HASH}
+        known |= {name: name for name in BY_CONTENT if name not in known}
         for name in wanted:
             if columns and name not in known:
                 raise ContractError(

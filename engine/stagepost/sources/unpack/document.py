@@ -22,7 +22,7 @@ EXACT_MARK = "\ufdd0\ufdd1"
 BROKEN_MARK = "\ufdd0\ufdd2"
 LIST_NAMES = ("items", "results", "data", "value", "records", "content", "elements", "entries", "hits", "rows", "list")
 _NEVER_ITEMS = ("links", "_links", "errors", "warnings", "included", "facets", "navigationlinks")
-_ID_NAMES = ("uuid", "id", "_id", "guid")
+ID_NAMES = ("uuid", "id", "_id", "guid")
 
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"\r\n'))
@@ -93,7 +93,7 @@ def find_items(content: Any, name: str) -> Keys | None:
     if not isinstance(content, dict):
         raise StagepostError("it holds neither a list nor an object")
     lists = dict(_lists(content, ()))
-    if not lists or any(key.lower() in _ID_NAMES for key in content):
+    if not lists or any(key.lower() in ID_NAMES for key in content):
         return None
     keys = choose_list(lists, name)
     if keys is None and sum(lists.values()) > 1:
