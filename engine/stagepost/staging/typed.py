@@ -47,7 +47,8 @@ def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, o
     sent = sent_names(design, types)
     sources = {name: source for source, name in {source: name for name, source in design.origin.inputs}.items()}
     columns = {RAW + one: f"CAST({sent[one]} AS VARCHAR)" for one, has in types.items() if has != "NULL"}
-    steps, aids, parsed = Steps(), {}, []
+    aids: dict[str, str] = {}
+    steps, parsed = Steps(), []
     for cell in cells:
         name = cell.column.name
         raw = RAW + sources[name] if name in sources else None
