@@ -36,7 +36,7 @@ class Description:
         self.spec = spec
         self.schemas = Schemas(spec)
         items = ((path, spec.follow(item)) for path, item in spec.root["paths"].items() if path.startswith("/"))
-        self._paths = {path: item for path, item in items if isinstance(item.get("get"), dict)}
+        self._paths: dict[str, Object] = {path: item for path, item in items if isinstance(item.get("get"), dict)}
 
     @property
     def paths(self) -> list[str]:
@@ -77,7 +77,6 @@ class Description:
         """The spec's own spelling of a path, in which a user may have filled in the {names}."""
         if path in self._paths:
             return path
-        template: str
         for template in sorted(self._paths, key=lambda template: template.count("{")):
             steps, given = template.strip("/").split("/"), path.strip("/").split("/")
             if len(steps) == len(given) and all(map(_step_matches, steps, given)):

@@ -1,22 +1,23 @@
 """An API as a source: one table, with its child tables, for each endpoint."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from threading import Event, Lock
 from urllib.parse import parse_qs, quote, urlsplit
 
 from stagepost.contract.api import EndpointOptions
 from stagepost.contract.model import Contract, SourceSpec, TableSpec
 from stagepost.core.errors import ContractError, StagepostError
-from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
+from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 from stagepost.sources.openapi.client import Client, joined
 from stagepost.sources.openapi.description import PLACEHOLDER, Description, Operation
 from stagepost.sources.openapi.pages import Endpoint, Pages
 from stagepost.sources.openapi.scan import Described, Scan
-from stagepost.sources.openapi.spec_file import SpecFile
+from stagepost.sources.openapi.spec_file import Object, SpecFile
 from stagepost.sources.openapi.transport import RefusedError, Transport, origin, shown
 from stagepost.sources.unpack.catalogue import BY_CONTENT, Catalogue
 from stagepost.sources.unpack.keys import NO_KEY, likely_key, shape_of_sample
@@ -49,7 +50,7 @@ class ApiSource(Source):
 
                 spec = opened.enter_context(stand_in(spec))
             self.spec = spec
-            transport = Transport(spec.rps, spec.timeout, spec.retry_max, trust_cert=bool(spec.trust_cert))
+            transport = _transport(spec)
             opened.enter_context(closing(transport))
             self.description = _description(spec, contract, transport)
             address = _base_url(spec, self.description)
@@ -124,14 +125,19 @@ class ApiSource(Source):
         )
 
     def read(self, table: SourceTable, request: Read, sink: Sink) -> Ending:
-        try:
-            ending = Scan(self.client, table.detail, request, sink).run()
-        except RefusedError as error:
-            prefix = urlsplit(self.description.server).path.rstrip("/") if self.description else ""
-            if error.status == 404 and not self.client.base_url.endswith(prefix):
-                raise StagepostError(f"{error} By the spec, `base_url` ends in {prefix}.") from None
-            raise
-        return replace(ending, table=ending.table and replace(ending.table, notes=table.notes, detail=table.detail))
+        return _joined(table, [_scan(self.client, self._server, table.detail, request, sink)])
+
+    @property
+    def _server(self) -> str:
+        return self.description.server if self.description else ""
+
+    @contextmanager
+    def split(self, table: SourceTable, request: Read, most: int) -> Iterator[Split | None]:
+        """Each page leads to the next, so an endpoint is one part. The sample's server is for this process alone."""
+        schemes = tuple(self.description.schemes.values()) if self.description else ()
+        part = partial(_scan_elsewhere, self.spec, self.client.base_url, schemes, self._server, table.detail)
+        is_sample = self.identity.startswith("sample://")
+        yield None if is_sample else Split([part], partial(_joined, table), self.client.transport.pace)
 
     def _spelled(self, path: str) -> str:
         """A path as the spec spells it, so that /prizes, prizes and /prizes/ are one table."""
@@ -174,6 +180,39 @@ class ApiSource(Source):
         if "$count" in operation.query:
             query.setdefault("$count", ("true",))
         return Endpoint(name, self.client.base_url + route, operation, options, query)
+
+
+def _transport(spec: SourceSpec) -> Transport:
+    return Transport(spec.rps, spec.timeout, spec.retry_max, trust_cert=bool(spec.trust_cert))
+
+
+def _scan_elsewhere(
+    spec: SourceSpec,
+    base_url: str,
+    schemes: Sequence[Object],
+    server: str,
+    described: Described,
+    request: Read,
+    sink: Sink,
+) -> Ending:
+    with closing(_transport(spec)) as transport:
+        transport.pace = request.pace or transport.pace
+        return _scan(Client(transport, spec, base_url, schemes), server, described, request, sink)
+
+
+def _scan(client: Client, server: str, described: Described, request: Read, sink: Sink) -> Ending:
+    try:
+        return Scan(client, described, request, sink).run()
+    except RefusedError as error:
+        prefix = urlsplit(server).path.rstrip("/")
+        if error.status == 404 and not client.base_url.endswith(prefix):
+            raise StagepostError(f"{error} By the spec, `base_url` ends in {prefix}.") from None
+        raise
+
+
+def _joined(table: SourceTable, endings: Sequence[Ending]) -> Ending:
+    (ending,) = endings
+    return replace(ending, table=ending.table and replace(ending.table, notes=table.notes, detail=table.detail))
 
 
 def _description(spec: SourceSpec, contract: Contract, transport: Transport) -> Description | None:

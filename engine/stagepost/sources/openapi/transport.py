@@ -18,6 +18,7 @@ from urllib3.util import parse_url
 
 from stagepost.core.errors import StagepostError, StoppedError
 from stagepost.databases.network import is_local
+from stagepost.sources.base import Pace
 
 MAX_REPLY_BYTES = 128 * 2**20
 MAX_WAIT_SECONDS = 3_600
@@ -91,7 +92,8 @@ class _Session(requests.Session):
 
 class Transport:
     def __init__(self, rps: float, timeout: float, retry_max: int, *, trust_cert: bool) -> None:
-        self._limit, self._timeout, self._retry_max = RateLimit(rps), timeout, retry_max
+        self.pace: Pace = RateLimit(rps)
+        self._timeout, self._retry_max = timeout, retry_max
         self._verify = False if trust_cert else None
         self._session = _Session()
         self._session.headers.update({"Accept": "application/json, */*;q=0.1", "User-Agent": "stagepost"})
@@ -105,7 +107,7 @@ class Transport:
     def send(self, url: str, headers: Mapping[str, str], stop: Event, form: Mapping[str, str] | None = None) -> Reply:
         """A GET, or a POST of `form`. Any reply that is not worth another try is returned, whatever its status."""
         for attempt in range(self._retry_max + 1):
-            self._limit.take_turn(stop)
+            self.pace.take_turn(stop)
             told, busy = None, False
             try:
                 reply = self._patiently(url, headers, form, stop)
@@ -129,7 +131,7 @@ class Transport:
                 seconds = back_off if told is None else told
                 _LOG.warning("%s %s. Trying again in %.1f s.", shown(url), problem, seconds)
                 if busy:
-                    self._limit.pause(seconds)
+                    self.pace.pause(seconds)
                 stop.wait(seconds)
         raise StagepostError(
             f"{shown(url)} {problem}, in {self._retry_max + 1} tries. Check the server, and run it again."

@@ -2,6 +2,7 @@
 
 import json
 from functools import cache, reduce
+from threading import Lock
 from typing import Any
 
 import duckdb
@@ -18,6 +19,7 @@ MAX_KEYS = 200
 _SAMPLE_ROWS = (32, 512, 4_096)
 _TEXT = "JSON"
 _LIST = [_TEXT]
+_STARTING = Lock()
 
 
 @cache
@@ -34,7 +36,8 @@ class Parser:
     """
 
     def __init__(self) -> None:
-        self._connection = _engine().cursor()
+        with _STARTING:
+            self._connection = _engine().cursor()
         self._structures: dict[Path, dict[str, Any]] = {}
 
     def close(self) -> None:
