@@ -82,6 +82,18 @@ def test_sakila_is_discovered_in_mysql_and_loads(project, mysql_server, mysql_ur
     assert (len(tables), tables["rental"].inserted, tables["store"].inserted) == (16, 16_044, 2)
 
 
+def test_postgresql_tables_keep_their_schemas_and_references(project, postgresql_server, postgresql_url):
+    with postgresql_server.connect(postgresql_url.rpartition("/")[2]) as connection:
+        connection.execute("""
+            CREATE SCHEMA hr; CREATE TABLE hr.t (id int PRIMARY KEY, updated_at timestamptz);
+            CREATE TABLE t (id int PRIMARY KEY, owner int REFERENCES hr.t);
+            INSERT INTO hr.t VALUES (1, now()); INSERT INTO t VALUES (5, 1)
+        """)
+    discovered(project, postgresql_url)
+    assert list(references(project).values()) == ["hr_t"]
+    assert [table.inserted for table in project.ingest().values()] == [1, 1]
+
+
 def test_a_password_goes_to_env_unchanged_and_displaces_nothing(project):
     project.source("CREATE TABLE t (id INTEGER PRIMARY KEY)")
     project.write(".env", "JOB_TARGET_URL=mine\nSOURCE=sqlite:///source.sqlite")
@@ -214,4 +226,5 @@ def test_a_spec_with_no_address_asks_for_one(project):
 @pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the shared data is absent")
 def test_pures_spec_gives_its_lists_with_their_keys(project):
     discovered(project, SHARED_DATA / "pure/pure-5.34.1.yaml", base_url="http://127.0.0.1/ws/api")
-    assert project.load().spec.tables["research_outputs"].key == ("uuid",)
+    tables = project.load().spec.tables
+    assert (len(tables), tables["research_outputs"].key) == (25, ("uuid",))

@@ -16,7 +16,7 @@ def draft_api(contract: Contract, prefix: str) -> Draft:
         description = source.description
         assert description
         paged = description.paged_lists({})
-        paths = [path for path in description.paths if path in paged or _is_plain_list(description, path)]
+        paths = [path for path in description.paths if path in paged or _is_plain_list(description, path, paged)]
         if not paths:
             raise ContractError("The spec has no list that can be read without parameters. Write the contract by hand.")
         source.spec = source.spec.model_copy(update={"paths": tuple(paths)})
@@ -30,12 +30,15 @@ def draft_api(contract: Contract, prefix: str) -> Draft:
     names = " and ".join(entry.value.name for entry in sign_in.values() if isinstance(entry.value, Variable))
     pace = {"rps": Entry(3, "the most requests a second")}
     return Draft(
-        tables, place | sign_in | pace, notes=(f"The API wants credentials: set {names} in .env.",) if names else ()
+        tables,
+        place | sign_in | pace,
+        notes=(f"Set {names} in .env, to be sent to {source.client.base_url}.",) if names else (),
     )
 
 
-def _is_plain_list(description: Description, path: str) -> bool:
-    if PLACEHOLDER.search(path):
+def _is_plain_list(description: Description, path: str, paged: list[str]) -> bool:
+    """One below a paged list is left out: such are the allowed values of its fields, and can number hundreds."""
+    if PLACEHOLDER.search(path) or any(path.startswith(f"{other.rstrip('/')}/") for other in paged if other != "/"):
         return False
     operation = description.operation(path)
     return operation.items is not None and not any(is_true(part.get("required")) for part in operation.query.values())

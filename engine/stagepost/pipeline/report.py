@@ -31,7 +31,8 @@ def report(contract: Contract, path: Path | None = None) -> Path:
             "SELECT run_id, started, table_name, change FROM meta.schema_changes JOIN meta.runs USING (run_id) "
             f"ORDER BY run_id DESC, table_name LIMIT {MOST_CHANGES}"
         )
-        findings = Findings(status, tuple(_failures(store, status)), tuple(changes), _lineage(store, status))
+        failures = sorted(_failures(store, status), key=lambda one: (-one.count, one.table, one.rule))
+        findings = Findings(status, tuple(failures), tuple(changes), _lineage(store, status))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page(findings, contract.secrets), encoding="utf-8", errors="backslashreplace")
@@ -47,8 +48,7 @@ def _failures(store: Store, status: Status) -> Iterator[Failure]:
         counts = last.failures if last else {}
         is_committed = bool(last and (last.loaded or not last.rejected))
         found = list(_sampled(store, state)) if is_committed and rank < SAMPLED_TABLES else []
-        found = found or [Failure(name, rule, count) for rule, count in counts.items()]
-        yield from sorted(found, key=lambda failure: (-failure.count, failure.rule))
+        yield from found or (Failure(name, rule, count) for rule, count in counts.items())
 
 
 def _sampled(store: Store, state: State) -> Iterator[Failure]:
