@@ -18,7 +18,10 @@ from stagepost.cli.main import cli
 from stagepost.contract.json_schema import contract_schema
 from stagepost.contract.load import parse_contract
 from stagepost.core.errors import ContractError, StagepostError
+from stagepost.databases import mssql_types
+from stagepost.databases.base import CatalogueTable, TableName
 from stagepost.pipeline.discover import discover
+from stagepost.pipeline.discover_database import _cursor
 from stagepost.pipeline.discover_draft import Entry, yaml_lines
 from tests.support.project import SHARED_DATA
 from tests.support.sakila import load_sakila
@@ -228,3 +231,8 @@ def test_pures_spec_gives_its_lists_with_their_keys(project):
     discovered(project, SHARED_DATA / "pure/pure-5.34.1.yaml", base_url="http://127.0.0.1/ws/api")
     tables = project.load().spec.tables
     assert (len(tables), tables["research_outputs"].key) == (25, ("uuid",))
+
+
+def test_a_rowversion_is_a_surer_cursor_than_a_stamp():
+    columns = (mssql_types.column("ModifiedDate", "datetime", 0, 23, 3), mssql_types.column("v", "timestamp", 8, 0, 0))
+    assert _cursor(CatalogueTable(TableName("dbo", "t"), columns)) == "v"

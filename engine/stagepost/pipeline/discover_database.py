@@ -11,6 +11,7 @@ from stagepost.core.errors import StagepostError
 from stagepost.core.names import CURRENT, EXPIRED, INGESTED
 from stagepost.core.schema import Reference, find_column
 from stagepost.databases.base import CatalogueTable, Database
+from stagepost.databases.mssql_types import ROWVERSION
 from stagepost.pipeline.discover_draft import Draft, Entry, Keys, one_or_list
 from stagepost.sources.database.base import DatabaseSource
 from stagepost.sources.registry import open_source
@@ -50,7 +51,7 @@ def _table(name: str, table: CatalogueTable, columns: Keys) -> Keys:
 
 
 def _cursor(table: CatalogueTable) -> str | None:
-    versions = [one for one in table.columns if one.type.kind == "binary" and one.native in ("rowversion", "timestamp")]
+    versions = [column for column in table.columns if column.native == ROWVERSION]
     stamps = [
         column
         for column in table.columns
