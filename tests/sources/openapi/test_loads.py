@@ -71,7 +71,8 @@ def test_a_list_without_a_spec_keeps_its_key_when_it_is_empty_for_a_day(project,
     serve(project, server, things(2), None)
     project.ingest()
     serve(project, server, [], None)
-    assert counts(project.ingest()["things"]) == (0,) * 6
+    table = project.ingest()["things"]
+    assert (counts(table), table.schema_changes) == ((0,) * 6, ())
     assert project.rows("SELECT id FROM things") == [(0,), (1,)]
 
 

@@ -148,7 +148,7 @@ def test_types_follow_the_data_and_only_ever_widen():
         "nothing": "text",
     }
     second = Unpacked([{"id": 1, "qty": "four", "price": 2.5, "big": 1, "nothing": 1}], memory=first.memory)
-    assert second.types() == {"id": "bigint", "qty": "text", "price": "float", "big": "bigint", "nothing": "text"}
+    assert second.types() == first.types() | {"qty": "text", "price": "float"}
     assert "t.qty was widened from int to text" in second.notes
 
 

@@ -11,7 +11,7 @@ from stagepost.core.names import CURRENT, EXPIRED, FIRST_SEEN, INGESTED, LAST_SE
 from stagepost.core.schema import Column, Layout
 from stagepost.core.types import BIGINT, INT, JSON, TEXT, Type
 from stagepost.sources.base import SourceTable
-from stagepost.sources.unpack.shape import Node, Path, json_path, snake_case, unclaimed
+from stagepost.sources.unpack.shape import Node, Path, json_path, parse_path, snake_case, unclaimed
 
 RAW_JSON = "raw_json"
 HASH = "hash"
@@ -61,6 +61,10 @@ class Catalogue:
         self._described_before = set(memory.get("described", "").split())
         self._described: list[str] = []
         self._describe(self.items, root)
+        # The key is among these, and must keep its type even in a run that meets no item.
+        for place, known in self._names.get("$", {}).items() if root.is_free else ():
+            if kind := self._types.get(place):
+                self.items.columns[parse_path(place)] = Column(known, Type.parse(kind), path=place)
 
     @property
     def memory(self) -> dict[str, Any]:
