@@ -40,7 +40,7 @@ def publish(
         LOG.info("%s: tables created: %s", state.name, ", ".join(created))
     sent = 0
     if state.batch != standing.held:
-        changes = change_set(work, state, standing.held, marker.stamp)
+        changes = change_set(work, state, standing.held if standing.held >= state.base else 0, marker.stamp)
         listener.expect(state.name, sum(change.affects for change in changes.changes), "")
         sent = changes.changed_rows
 
