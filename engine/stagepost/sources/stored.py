@@ -58,9 +58,12 @@ class StoredSource(Source):
         relations = self.store.relations(state)
         with Workspace(self.store, state.name) as work:
             work.view("landed_versions", relations.landed())
-            work.view("standing_rejects", relations.rejects())
-            unknown = work.count(f"FROM landed_versions WHERE _sp_current AND _sp_line = {NO_RAW_FORM}")
             names = [column.name for column in table.columns]
+            work.view("all_rejects", relations.rejects())
+            may_be_held = state.layout.load == "append" and not state.layout.key
+            standing = work.sql("merge/unheld_rejects.sql", columns=names) if may_be_held else "FROM all_rejects"
+            work.view("standing_rejects", standing)
+            unknown = work.count(f"FROM landed_versions WHERE _sp_current AND _sp_line = {NO_RAW_FORM}")
             rows = work.sql("merge/latest_raw.sql", columns=names, key=_key(state))
             # Bytes are stored in their escaped spelling, which a cast undoes.
             blobs = [identifier(column.name) for column in table.columns if column.type.kind == "binary"]
@@ -71,10 +74,10 @@ class StoredSource(Source):
                 if request.stop.is_set():
                     raise StoppedError
                 _land(state, pa.Table.from_batches([batch]), sink)
-        notes = (
-            (f"{unknown:,} rows came from the target without their raw form, and stay as they are.",) if unknown else ()
+        note = (
+            f"{unknown:,} rows stay as they are, without their raw form: they came from the target, or it was pruned."
         )
-        return Ending(complete=not unknown, memory=state.memory, notes=notes)
+        return Ending(complete=not unknown, memory=state.memory, notes=(note,) if unknown else ())
 
 
 def _key(state: State) -> list[str]:

@@ -10,7 +10,7 @@ from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 
 NO_RAW_FORM = "0::BIGINT"
-"""The line of a version that came from a target, whose raw form is not known."""
+"""The line of a version whose raw form is not known: it came from a target, or was pruned."""
 _STAMP = "getvariable('stamp')::TIMESTAMP"
 _BATCH = "getvariable('batch')::INTEGER AS _sp_batch, getvariable('run_id')::BIGINT AS _sp_run"
 

@@ -1,9 +1,11 @@
 """Rewrites a table's files as few, without what is older than a cut-off and no longer needed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from stagepost.core.names import RAW, string
+from stagepost.core.names import LINE, RAW, identifier, string
+from stagepost.staging.adopt import NO_RAW_FORM
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 
@@ -19,7 +21,7 @@ def prune_table(work: Workspace, state: State, cut_off: datetime, *, history: bo
     files = [file for file in state.files if file.kind not in ("versions", "ends")]
     for layout in (layout for layout in state.layouts if state.stored("versions", layout.name)):
         raw = () if layout.parent else [RAW + column.name for column in state.origin.columns]
-        work.view("all_versions", relations.history(layout, raw=not layout.parent))
+        work.view("all_versions", _marked(relations.history(layout, raw=not layout.parent), raw, cut_off))
         kept = work.sql("merge/pruned_versions.sql", columns=layout.names, raw=raw, history=history)
         files.append(work.write("versions", kept, layout.name))
     files.append(work.write("ends", f"FROM ({relations.ends()}) WHERE NOT ({history} AND _sp_at < {string(cut_off)})"))
@@ -29,3 +31,10 @@ def prune_table(work: Workspace, state: State, cut_off: datetime, *, history: bo
         base = pruned.batch if state.layout.load == "incremental" else state.batch
         pruned = replace(pruned, base=base, pruned_before=cut_off)
     return pruned, removed
+
+
+def _marked(history: str, raw: Sequence[str], cut_off: datetime) -> str:
+    """A version that loses its raw form says so, or a replay after a restore would clean its values a second time."""
+    has_raw = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in raw) or "false"
+    line = f"CASE WHEN _sp_ended_at < {string(cut_off)} AND ({has_raw}) THEN {NO_RAW_FORM} ELSE {LINE} END"
+    return f"SELECT * REPLACE ({line} AS {LINE}) FROM ({history})"
