@@ -7,6 +7,7 @@ from stagepost.contract.model import Contract
 from stagepost.core.errors import StagepostError
 from stagepost.core.schema import Layout
 from stagepost.pipeline.design import design_table
+from stagepost.pipeline.extract import extract
 from stagepost.pipeline.ingest import chosen, clear_samples, mirror_contract, source_jobs, table_jobs
 from stagepost.pipeline.ownership import Standing, settle
 from stagepost.pipeline.rebuild import rebuild
@@ -15,6 +16,7 @@ from stagepost.pipeline.run import Options, Run, execute, open_ledgers
 from stagepost.pipeline.schedule import Job, in_sequence, run_jobs
 from stagepost.pipeline.table import Stages, plan_table
 from stagepost.report.results import RunResult, TableResult
+from stagepost.sources.base import SourceTable
 from stagepost.sources.registry import open_source
 from stagepost.staging.access import write_store
 from stagepost.staging.workspace import Workspace
@@ -55,12 +57,23 @@ def _deploy_table(run: Run, job: Job, adopt: bool) -> TableResult:
         standing, table = settle(run, work), job.source.describe(job.name, job.spec)
         found = standing.found
         if adopt and standing.has_foreign_rows:
-            unowned = replace(standing, found=replace(found, has_rows=False))
-            return stages.timed(_adopt(run, work, standing, plan_table(run, job, unowned, table).design.layouts))
+            return stages.timed(_adopt(run, work, standing, _whole_shape(run, job, work, standing, table)))
         plan = plan_table(run, job, standing, table)
         run.publisher.deploy(plan.placements, found, with_indexes=True)
         notes = (*standing.notes, *plan.design.notes, *(note for one in plan.placements for note in one.notes))
         return stages.timed(TableResult("succeeded", notes=notes, loaded=True))
+
+
+def _whole_shape(run: Run, job: Job, work: Workspace, standing: Standing, table: SourceTable) -> tuple[Layout, ...]:
+    """JSON has columns and child tables that only its items show. Left out, they would make every row look changed."""
+    unowned = replace(standing, found=replace(standing.found, has_rows=False))
+    design = plan_table(run, job, unowned, table).design
+    if not any(column.path for column in table.columns):
+        return design.layouts
+    ending = extract(run, job, work, table, design, standing.state, full=True).ending
+    if ending.error:
+        raise StagepostError(f"{ending.error} Nothing was taken over, as the items must be read to learn their shape.")
+    return plan_table(run, job, unowned, ending.table or table).design.layouts
 
 
 def _adopt(run: Run, work: Workspace, standing: Standing, layouts: tuple[Layout, ...]) -> TableResult:
