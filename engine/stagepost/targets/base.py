@@ -10,7 +10,7 @@ from stagepost.contract.connection import Address
 from stagepost.contract.model import TargetSpec
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import CURRENT, INGESTED, digest, shorten
-from stagepost.core.schema import Column, Layout, Rule
+from stagepost.core.schema import Column, Layout, Reference, Rule
 from stagepost.databases.base import CatalogueTable, D, Pool, TableName
 from stagepost.staging.sqlfiles import Statement, render
 from stagepost.targets.placement import Delivery, Placed, Placement, Step
@@ -114,16 +114,17 @@ class Target(ABC, Generic[D]):
 
     def constraints(self, placement: Placement) -> list[str]:
         key = placement.pick(self.primary_key(placement))
-        constraints = [f"PRIMARY KEY ({self.names(key)})"] if key else []
-        for reference in placement.layout.references:
-            to = ", ".join(self.dialect.quote(self.name(name)) for name in reference.to)
-            cascade = " ON DELETE CASCADE" if reference.table == placement.layout.parent else ""
-            constraints.append(
-                f"{self.foreign_key_name(placement, reference.columns)}"
-                f"FOREIGN KEY ({self.names(placement.pick(reference.columns))}) "
-                f"REFERENCES {self.dialect.qualified(self.table(reference.table))} ({to}){cascade}"
-            )
-        return constraints
+        primary = [f"PRIMARY KEY ({self.names(key)})"] if key else []
+        return primary + [self.foreign_key(placement, reference) for reference in placement.layout.references]
+
+    def foreign_key(self, placement: Placement, reference: Reference) -> str:
+        to = ", ".join(self.dialect.quote(self.name(name)) for name in reference.to)
+        cascade = " ON DELETE CASCADE" if reference.table == placement.layout.parent else ""
+        return (
+            f"{self.foreign_key_name(placement, reference.columns)}"
+            f"FOREIGN KEY ({self.names(placement.pick(reference.columns))}) "
+            f"REFERENCES {self.dialect.qualified(self.table(reference.table))} ({to}){cascade}"
+        )
 
     def foreign_key_name(self, placement: Placement, columns: tuple[str, ...]) -> str:
         """`CONSTRAINT name `, where the server's own choice of name could be too long."""

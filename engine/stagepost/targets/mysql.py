@@ -16,6 +16,7 @@ from stagepost.targets.base import Target, check_count
 from stagepost.targets.mysql_bulk import Loader, load_fields
 from stagepost.targets.mysql_columns import KEY_CHARACTERS, PAGE_BYTES, is_string, native_columns, page_bytes
 from stagepost.targets.mysql_limits import column_limits, row_limits
+from stagepost.targets.mysql_links import Link, links_that_use
 from stagepost.targets.mysql_swap import Swap, Writer
 from stagepost.targets.placement import Delivery, Placed, Placement, Step
 
@@ -23,6 +24,9 @@ ROWS_WORTH_TWO_CONNECTIONS = 50_000
 # InnoDB would refuse a table whose rows could outgrow a page. A rule rejects the rows that really do.
 _ALLOW_WIDE_ROWS = "SET SESSION innodb_strict_mode = OFF"
 _DUPLICATE_INDEX = 1061
+_IF_POSSIBLE = "/* if possible */ "
+# It is gone already, is there already, or its ends differ in type. MariaDB has numbers of its own for the last two.
+_LINK_IS_DONE_OR_MUST_WAIT = (1091, 1826, 3780, 1005, 1822)
 _NOT_IN_A_NAME = re.compile(r"[\0\U00010000-\U0010ffff]|\s$")
 # A table's name is also a file's, in which a character other than a plain letter or digit takes up to five bytes.
 _FILE_NAME_BYTES = 240
@@ -82,8 +86,10 @@ class MySQLTarget(Target[Writer]):
     # Definitions
 
     def foreign_key_name(self, placement: Placement, columns: tuple[str, ...]) -> str:
-        name = self.index_name(placement.table.name, f"{'_'.join(columns)}_link")
-        return f"CONSTRAINT {self.dialect.quote(name)} "
+        return f"CONSTRAINT {self.dialect.quote(self._link_name(placement.table, columns))} "
+
+    def _link_name(self, table: TableName, columns: tuple[str, ...]) -> str:
+        return self.index_name(table.name, f"{'_'.join(columns)}_link")
 
     def create_table(self, placement: Placement) -> list[str]:
         return _for_wide_rows(placement) + super().create_table(placement)
@@ -102,8 +108,23 @@ class MySQLTarget(Target[Writer]):
         return _for_wide_rows(placement) + super().add_column(placement, placed)
 
     def alter_columns(self, placement: Placement, changed: Sequence[Placed], existing: CatalogueTable) -> list[str]:
+        """Our foreign keys on those columns are taken off, and come back once both of their ends have one type."""
+        qualified, quote = self.dialect.qualified, self.dialect.quote
+        with self.pool.lend() as database:
+            used = links_that_use(database, placement.table, [placed.name for placed in changed])
+            links = [link for link in used if self._is_ours(link)]
+        own = (self.foreign_key(placement, reference) for reference in placement.layout.references)
         changes = ", ".join(f"MODIFY {self.column_definition(placed)}" for placed in changed)
-        return [*_for_wide_rows(placement), f"ALTER TABLE {self.dialect.qualified(placement.table)} {changes}"]
+        return [
+            *_for_wide_rows(placement),
+            *(f"{_IF_POSSIBLE}ALTER TABLE {qualified(one.table)} DROP FOREIGN KEY {quote(one.name)}" for one in links),
+            f"ALTER TABLE {qualified(placement.table)} {changes}",
+            *(f"{_IF_POSSIBLE}ALTER TABLE {qualified(placement.table)} ADD {definition}" for definition in own),
+            *(f"{_IF_POSSIBLE}ALTER TABLE {qualified(one.table)} ADD {one.definition}" for one in links),
+        ]
+
+    def _is_ours(self, link: Link) -> bool:
+        return link.name == self._link_name(link.table, link.columns)
 
     def define(self, database: Writer, statements: Sequence[str]) -> None:
         for statement in statements:
@@ -112,8 +133,9 @@ class MySQLTarget(Target[Writer]):
             try:
                 database.execute(statement)
             except StagepostError as error:
-                # MySQL has no CREATE INDEX IF NOT EXISTS.
-                if (error.__cause__ or error).args[0] != _DUPLICATE_INDEX:
+                # MySQL has no IF EXISTS or IF NOT EXISTS for an index or a foreign key.
+                harmless = _LINK_IS_DONE_OR_MUST_WAIT if statement.startswith(_IF_POSSIBLE) else (_DUPLICATE_INDEX,)
+                if (error.__cause__ or error).args[0] not in harmless:
                     raise
 
     # Loading
