@@ -15,10 +15,10 @@ class Section(BaseModel):
     )
 
 
-def _listed(value: object) -> object:
-    return (value,) if isinstance(value, str) else value
+def one_or_more(written_as: object) -> BeforeValidator:
+    """Lets a list of one word be written as that word."""
+    return BeforeValidator(lambda value: (value,) if isinstance(value, str) else value, written_as)
 
 
-OneOrMore = BeforeValidator(_listed, json_schema_input_type=str | list[str])
-Names = Annotated[tuple[str, ...], OneOrMore]
+Names = Annotated[tuple[str, ...], one_or_more(str | list[str])]
 """One name, or a list of them."""

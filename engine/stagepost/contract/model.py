@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from stagepost.contract.api import ApiOptions, EndpointOptions
-from stagepost.contract.base import Names, OneOrMore, Section
+from stagepost.contract.base import Names, Section, one_or_more
 from stagepost.contract.connection import Connection
 from stagepost.contract.files import FileOptions, Spelling
 from stagepost.core.schema import Load
@@ -116,11 +116,12 @@ class TargetSpec(Connection):
     bulk: bool = Field(True, description="False sends batched inserts in place of bulk copy.")
 
 
+When = Literal["failed", "rejects", "succeeded"]
+
+
 class NotifySpec(Section):
     url: str = Field(repr=False, description="The webhook that is posted to.")
-    on: Annotated[tuple[Literal["failed", "rejects", "succeeded"], ...], OneOrMore] = Field(
-        ("failed",), description="When to post."
-    )
+    on: Annotated[tuple[When, ...], one_or_more(When | list[When])] = Field(("failed",), description="When to post.")
     format: Literal["slack", "teams"] | None = Field(
         None, description="The form of the message. Default: by the URL's host."
     )

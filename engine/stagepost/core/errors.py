@@ -1,5 +1,12 @@
 """Errors that say what happened, where, and what to do."""
 
+import re
+
+_DISK_FULL = re.compile(
+    r"(?i)No space left on device|disk is full|not enough space on the disk|Disk quota exceeded|File too large"
+)
+_PATH = re.compile(r"""(?:["']|SQLite file )((?:[A-Za-z]:)?[/\\][^"'\n]*?)(?:\\?["']|: )""")
+
 
 class StagepostError(Exception):
     """A failure that the user can act on. It is shown without a traceback."""
@@ -26,6 +33,9 @@ class StoppedError(StagepostError):
 
 def explain(error: BaseException) -> str:
     """One message for any error: ours as they are, others with their kind in front."""
+    if _DISK_FULL.search(str(error)) and "Free some space" not in str(error):
+        where = f" while writing {found[1]}" if (found := _PATH.search(str(error))) else ""
+        return f"The disk is full{where}. Free some space and run it again; nothing that was loaded is lost."
     if isinstance(error, StagepostError):
         return str(error)
     return f"{type(error).__name__}: {error}"

@@ -97,7 +97,7 @@ class PostgreSQL(Database):
             return cursor.rowcount
 
     @contextmanager
-    def stream(self, sql: str, batch_bytes: int) -> Iterator[Iterator[pa.RecordBatch]]:
+    def stream(self, sql: str, batch_bytes: int, snapshot: str | None = None) -> Iterator[Iterator[pa.RecordBatch]]:
         """One statement, and so one snapshot. The server sends rows only as fast as they are taken."""
         import adbc_driver_postgresql
 
@@ -106,8 +106,12 @@ class PostgreSQL(Database):
                 database = stack.enter_context(adbc_driver_postgresql.connect(settings(self.address)))
                 connection = stack.enter_context(adbc.AdbcConnection(database))
                 statement = stack.enter_context(adbc.AdbcStatement(connection))
-                statement.set_sql_query(_SESSION)
-                statement.execute_update()
+                # An ALTER may wait for the snapshot's owner, who waits for this read, which would wait for the ALTER.
+                begin = "SET lock_timeout = '60s'; BEGIN ISOLATION LEVEL REPEATABLE READ"
+                shared = (begin, f"SET TRANSACTION SNAPSHOT {self.literal(snapshot)}")
+                for setting in (_SESSION, *(shared if snapshot else ())):
+                    statement.set_sql_query(setting)
+                    statement.execute_update()
                 statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(batch_bytes)})
                 statement.set_sql_query(sql)
                 handle, _ = statement.execute_query()

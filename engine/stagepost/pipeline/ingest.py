@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 
 from stagepost.contract.model import Contract, TableSpec
-from stagepost.core.errors import ContractError
+from stagepost.core.errors import ContractError, StagepostError
 from stagepost.core.names import suggestion
+from stagepost.pipeline.extract import on_cluster
 from stagepost.pipeline.models import model_jobs
 from stagepost.pipeline.references import loads_after
 from stagepost.pipeline.run import Options, Run, execute, retrying
 from stagepost.pipeline.schedule import Job, run_jobs
 from stagepost.pipeline.table import load_table
 from stagepost.report.log import LOG
+from stagepost.report.rejects import clear_reports
 from stagepost.report.results import RunResult
 from stagepost.sources.base import Source
 from stagepost.sources.registry import open_source
@@ -24,9 +26,11 @@ def ingest(contract: Contract, options: Options, source: Source | None = None) -
     """`source` stands in for the contract's own, and is left open."""
 
     def job(run: Run) -> None:
-        with source_jobs(run, source) as jobs:
+        with source_jobs(run, source) as jobs, on_cluster(run, chosen(jobs, options.tables)) as wanted:
             clear_samples(run)
-            run_jobs(run, chosen(jobs, options.tables), load_table)
+            run_jobs(run, wanted, load_table)
+            for name in (name for name, result in run.results.items() if result.status == "skipped"):
+                clear_reports(contract, name)
             mirror_contract(run, jobs)
 
     return execute(contract, options, "ingest", job, write_store(contract, from_source=True))
@@ -66,6 +70,14 @@ def chosen(jobs: Sequence[Job], tables: Sequence[str]) -> list[Job]:
 
 
 def clear_samples(run: Run) -> None:
+    """Sample and real data never mix in a target, even after its staging area was lost."""
+    if run.store.sample:
+        with run.publisher.target.pool.lend() as database:
+            markers = run.publisher.ledger.markers(database, contract=run.contract.name)
+        if any(marker.rows and not marker.sample for marker in markers):
+            raise StagepostError(
+                "The target holds real data, and the source is now the sample. Set the source's variable."
+            )
     if not run.store.sample and (cleared := run.publisher.discard_samples()):
         LOG.info("The source is real now, so these tables of sample rows were removed: %s", ", ".join(cleared))
 

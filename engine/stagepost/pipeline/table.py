@@ -81,7 +81,7 @@ def load_table(run: Run, job: Job) -> TableResult:
         stages.enter("extract")
         standing = settle(run, work) if job.publish else unpublished(run, job.name)
         with clearing_reports(run, job):
-            table = job.source.describe(job.name, job.spec)
+            table = describe(job, standing.state)
             standing = reshaped(job, standing, table)
             plan = plan_table(run, job, standing, table)
             staged = None if is_unchanged(run, plan, standing.state) else stage(run, job, work, standing, plan, stages)
@@ -100,6 +100,21 @@ def clearing_reports(run: Run, job: Job) -> Iterator[None]:
         if run.is_recorded:
             clear_reports(run.contract, job.name)
         raise
+
+
+def describe(job: Job, state: State) -> SourceTable:
+    """A key that was found in JSON stays the key, although today's items might suggest another, or none."""
+    spec, inputs = job.spec, dict(state.origin.inputs)
+    if (
+        state.stored("versions")
+        and not spec.key
+        and "raw_json" in inputs
+        and any(one.path for one in state.origin.columns)
+    ):
+        found = [state.layout.column(name) for name in state.layout.key]
+        if all(column.path for column in found):
+            spec = spec.model_copy(update={"key": tuple(inputs[column.name] for column in found)})
+    return job.source.describe(job.name, spec)
 
 
 def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable) -> Plan:
@@ -146,7 +161,7 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
     before = standing.state
     full = run.options.full or plan.signature != before.signature
     read = extract(run, job, work, plan.table, plan.design, before, full=full)
-    if read.ending.table:
+    if read.ending.table and read.ending.table != plan.table:
         plan = replace(plan_table(run, job, standing, read.ending.table), signature=plan.signature)
     design, load = plan.design, plan.design.layout.load
     if not read.ending.complete and read.ending.error and load == "truncate":

@@ -1,13 +1,15 @@
 """Reads PostgreSQL in one streamed statement, whatever the shape of the table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 import pyarrow as pa
 
 from stagepost.core.schema import Column
 from stagepost.databases.base import CatalogueTable
 from stagepost.databases.postgresql import PostgreSQL
-from stagepost.sources.base import Ending, Read, Sink, SourceTable
+from stagepost.sources.base import Ending, Read, Sink, SourceTable, Split
 from stagepost.sources.database.base import BATCH_BYTES
 from stagepost.sources.database.server import ServerSource, land
 
@@ -38,6 +40,17 @@ class PostgreSQLSource(ServerSource[PostgreSQL]):
         names = ", ".join(database.quote(column.name) for column in columns)
         return f'(hashtext(ROW({names})::text COLLATE "C")::bigint & 4294967295)'
 
+    @contextmanager
+    def split(self, table: SourceTable, request: Read, most: int) -> Iterator[Split]:
+        """Every part reads the snapshot of a transaction that stays open here."""
+        with self.pool.lend() as database:
+            database.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+            database.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            shares = self.shares(database, table, request, most)
+            snapshot = database.rows("SELECT pg_export_snapshot()")[0][0] if shares else None
+            yield self.in_shares(table, [replace(share, snapshot=snapshot) for share in shares])
+            database.execute("COMMIT")
+
     def read(self, table: SourceTable, request: Read, sink: Sink) -> Ending:
         with self.pool.lend() as database:
             selection = self.selection(database, table, request)
@@ -47,7 +60,8 @@ class PostgreSQLSource(ServerSource[PostgreSQL]):
                 estimate = int(database.rows(f"SELECT reltuples FROM pg_class WHERE oid = {oid}")[0][0])
                 sink.expect(estimate if estimate > 0 else None)
             sql = f"SELECT {', '.join(selection.values())} FROM {relation} WHERE {condition}"
-            with database.stream(sql, min(BATCH_BYTES, request.chunksize * _BYTES_FOR_EACH_ROW)) as batches:
+            batch_bytes = min(BATCH_BYTES, request.chunksize * _BYTES_FOR_EACH_ROW)
+            with database.stream(sql, batch_bytes, request.share and request.share.snapshot) as batches:
                 for batch in batches:
                     land(pa.Table.from_batches([batch]), selection, request, sink)
         return Ending()
