@@ -71,13 +71,13 @@ class SQLite(Database):
 
     def execute(self, sql: str) -> int:
         with self._statement(sql) as statement:
-            return statement.execute_update()
+            return int(statement.execute_update())
 
     def execute_many(self, sql: str, parameters: pa.RecordBatch) -> int:
         """Runs the statement once for each row of parameters, and returns the number of rows that changed."""
         with self._statement(sql) as statement:
             statement.bind(*reversed(parameters.__arrow_c_array__()))
-            return statement.execute_update()
+            return int(statement.execute_update())
 
     def tables(self) -> list[TableName]:
         listed = self.rows(
