@@ -1,8 +1,12 @@
 """Reads a table: all of it, or by its cursor where the source's keys prove that nothing was missed."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 
+from stagepost.core.errors import ContractError
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import WORKERS, Job
 from stagepost.report.log import LOG
@@ -21,6 +25,17 @@ class Extract:
     present: str = "typed"
     """The relation that has every key in the source, if the extract is complete."""
     index: CursorIndex | None = None
+
+
+def on_cluster(run: Run, jobs: Sequence[Job]) -> AbstractContextManager[Sequence[Job]]:
+    """The same jobs. If the run names a cluster, their sources are read there."""
+    if run.options.cluster is None:
+        return nullcontext(jobs)
+    if not find_spec("distributed"):
+        raise ContractError('--cluster needs Dask, so install it with: pip install "stagepost[dask]"')
+    from stagepost.pipeline.cluster import spread
+
+    return spread(run, jobs)
 
 
 def extract(

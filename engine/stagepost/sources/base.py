@@ -1,8 +1,10 @@
 """What the pipeline asks of a source: describe a table, and hand over its rows as Arrow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from operator import itemgetter
 from threading import Event
 from typing import Any, Protocol
 
@@ -41,6 +43,15 @@ class SourceTable:
     """The source's own, passed back to it."""
 
 
+class Pace(Protocol):
+    """A limit on how often a source may be asked."""
+
+    def take_turn(self, stop: Event) -> None:
+        """Returns when the next request may go, or raises StoppedError."""
+
+    def pause(self, seconds: float) -> None: ...
+
+
 @dataclass(frozen=True)
 class Read:
     """Which rows are wanted. Names are the source's own."""
@@ -64,6 +75,10 @@ class Read:
     """Start from the beginning, whatever `memory` says about resuming."""
     has_rejects: bool = False
     """Whether rows stand rejected. They must be read again, so a shortcut kept in `memory` will not do."""
+    share: Any = None
+    """The source's own: which of the rows fall to a part of a Split."""
+    pace: Pace | None = None
+    """For a part of a Split: stands in for its `pace`."""
 
 
 @dataclass(frozen=True)
@@ -93,11 +108,27 @@ class Sink(Protocol):
         in doubt as text: validation converts exactly, or rejects the row with that text.
 
         Optional columns, from core.names: FILE and LINE say where a row stands, and REJECT names a rule that it has
-        already failed, with its whole text in TEXT_OF_ROW. Each child row has ROW, the position in `rows` of the item that it belongs to.
+        already failed, with its whole text in TEXT_OF_ROW. Each child row has ROW, the position in `rows` of the item
+        that it belongs to.
         """
 
     def expect(self, total: int | None, detail: str = "") -> None:
         """Tells the progress display roughly how many rows there are, and where the read stands."""
+
+
+Part = Callable[[Read, Sink], Ending]
+
+
+@dataclass(frozen=True)
+class Split:
+    """A read as parts for other processes. Each can be pickled and run twice, and each row is in exactly one."""
+
+    parts: Sequence[Part]
+    """In the order of their rows."""
+    join: Callable[[Sequence[Ending]], Ending | None] = itemgetter(0)
+    """How the whole read ended; None if the parts do not fit together, so that it must be read in one piece."""
+    pace: Pace | None = None
+    """The limit that all parts share with this process."""
 
 
 class Source(ABC):
@@ -118,6 +149,10 @@ class Source(ABC):
 
     @abstractmethod
     def read(self, table: SourceTable, request: Read, sink: Sink) -> Ending: ...
+
+    def split(self, table: SourceTable, request: Read, most: int) -> AbstractContextManager[Split | None]:
+        """The read in at most that many parts, open while they run; None if only this process has the rows."""
+        return nullcontext()
 
     def fingerprint(self, table: SourceTable, columns: tuple[str, ...]) -> tuple[int, int] | None:
         """The table's row count and the sum of its MARKs over `columns`; None where a scan costs no more."""

@@ -20,7 +20,17 @@ _CARRIED = {ROW: "BIGINT", FILE: "VARCHAR", LINE: "BIGINT", REJECT: "VARCHAR", T
 @dataclass
 class _Spool:
     held: list[pa.Table] = field(default_factory=list)
-    files: list[tuple[pa.Schema, Path]] = field(default_factory=list)
+    files: list[tuple[pa.Schema, Path, int]] = field(default_factory=list)
+    """Each with the number to add to its ROW."""
+
+
+@dataclass(frozen=True)
+class Landed:
+    """What a landing has put on disk."""
+
+    rows: int
+    row_bytes: int
+    spools: Mapping[str | None, _Spool]
 
 
 class Landing:
@@ -35,7 +45,7 @@ class Landing:
         expect: Callable[[int | None, str], None] = lambda total, detail: None,
     ) -> None:
         self.scratch, self.chunksize, self.max_bytes = scratch, chunksize, max_bytes
-        self._advance, self._expect = advance, expect
+        self.advance, self._expect = advance, expect
         self.rows = 0
         self.row_bytes = 0
         self.spools: dict[str | None, _Spool] = defaultdict(_Spool)
@@ -62,13 +72,25 @@ class Landing:
             self._held_rows, self._held_bytes = self._held_rows + count, self._held_bytes + size
             overflow = self._take() if self._held_rows > self.chunksize or self._held_bytes > self.max_bytes else {}
         self._write(overflow)
-        self._advance(count)
+        self.advance(count)
 
     def spill(self) -> None:
         """Puts every row on disk."""
         with self._lock:
             held = self._take()
         self._write(held)
+
+    def hand_over(self) -> Landed:
+        self.spill()
+        return Landed(self.rows, self.row_bytes, dict(self.spools))
+
+    def adopt(self, landed: Landed) -> None:
+        """Takes another landing's files as they are. Their rows count on from the last one here."""
+        with self._lock:
+            for name, spool in landed.spools.items():
+                self.spools[name].files += [(schema, path, first + self.rows) for schema, path, first in spool.files]
+            self.rows += landed.rows
+            self.row_bytes = max(self.row_bytes, landed.row_bytes)
 
     def define(self, work: Workspace, view: str, columns: Iterable[str], child: str | None = None) -> dict[str, str]:
         """Defines a view of all that has landed, and gives its columns' types: "NULL" for one that holds nothing."""
@@ -78,9 +100,9 @@ class Landing:
             parts.append(f"batches_{uuid4().hex[:12]}")
             work.db.register(parts[-1], rows)
         by_schema = defaultdict(list)
-        for schema, path in spool.files:
-            by_schema[schema].append(path)
-        parts += [read_parquet(paths) for paths in by_schema.values()]
+        for schema, path, first in spool.files:
+            by_schema[schema, first].append(path)
+        parts += [_renumbered(read_parquet(paths), first) for (_, first), paths in by_schema.items()]
         found = [work.types(part) for part in parts]
         names = dict.fromkeys([*columns, *(name for types in found for name in types)])
         common = {name: _common({types[name] for types in found if name in types}) for name in names} | _CARRIED
@@ -109,7 +131,11 @@ class Landing:
                 path = self.scratch / f"{uuid4().hex[:12]}.parquet"
                 group = max(1, min(122_880, BATCH_BYTES * rows.num_rows // max(rows.nbytes, 1)))
                 pq.write_table(rows, path, group, compression="snappy", use_dictionary=False, write_statistics=False)
-                self.spools[name].files.append((rows.schema, path))
+                self.spools[name].files.append((rows.schema, path, 0))
+
+
+def _renumbered(relation: str, first: int) -> str:
+    return f"(SELECT * REPLACE ({ROW} + {first} AS {ROW}) FROM {relation})" if first else relation
 
 
 def _merged(tables: list[pa.Table]) -> list[pa.Table]:

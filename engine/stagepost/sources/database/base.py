@@ -2,10 +2,14 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Generic
+from typing import Any, Generic
 
 from stagepost.contract.connection import Address
 from stagepost.contract.model import TableSpec
@@ -13,10 +17,28 @@ from stagepost.core.errors import StagepostError
 from stagepost.core.names import suggestion
 from stagepost.core.schema import Column
 from stagepost.databases.base import CatalogueTable, D, Pool, TableName
-from stagepost.sources.base import Read, Source, SourceTable
+from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 
 BATCH_BYTES = 16 << 20
 BATCH_ROWS = 122_880
+KEYS_WORTH_A_PART = 50_000
+
+
+@dataclass(frozen=True)
+class Share:
+    """The rows in which an integer is at least `low` and below `high`. An open end is None; NULL counts as lowest."""
+
+    column: str
+    low: int | None
+    high: int | None
+    nullable: bool = False
+    snapshot: str | None = None
+    """The server's name for the moment that all shares are read at."""
+
+    @property
+    def condition(self) -> str:
+        ends = [f"{self.column} {test} {end}" for test, end in ((">=", self.low), ("<", self.high)) if end is not None]
+        return f"({' AND '.join(ends)}{f' OR {self.column} IS NULL' if self.nullable and self.low is None else ''})"
 
 
 class DatabaseSource(Source, Generic[D]):
@@ -57,6 +79,34 @@ class DatabaseSource(Source, Generic[D]):
                 raise StagepostError(f"There is no table '{origin}' in {self.address}.{advice}")
         return SourceTable(origin, table.columns, table.key, rereadable=True, detail=table)
 
+    @contextmanager
+    def split(self, table: SourceTable, request: Read, most: int) -> Iterator[Split]:
+        with self.pool.lend() as database:
+            shares = self.shares(database, table, request, most)
+        yield self.in_shares(table, shares)
+
+    def shares(self, database: D, table: SourceTable, request: Read, most: int) -> list[Share]:
+        """Ranges that meet end to end; none for a read that is small, or that has no index to be cut by."""
+        if request.keys or request.since is not None or not (found := self.cut_by(database, table)):
+            return []
+        column, nullable = found
+        ends = ", ".join(f"(SELECT {end}({column}) FROM {self.relation(database, table)})" for end in ("min", "max"))
+        low, high = (int(end or 0) for end in database.rows(f"SELECT {ends}")[0])
+        count = min(most, (high - low + 1) // KEYS_WORTH_A_PART)
+        cuts = [low + (high - low + 1) * number // count for number in range(1, count)]
+        return [Share(column, start, end, nullable) for start, end in pairwise([None, *cuts, None])] if cuts else []
+
+    def cut_by(self, database: D, table: SourceTable) -> tuple[str, bool] | None:
+        """The integer that the primary key starts with, as SQL, and whether it may be NULL."""
+        first = next((column for column in table.columns if (column.name,) == table.key[:1]), None)
+        if first and first.type.kind in ("smallint", "int", "bigint", "decimal") and "int" in first.native.lower():
+            return database.quote(first.name), not first.required
+        return None
+
+    def in_shares(self, table: SourceTable, shares: Sequence[Share]) -> Split:
+        whole: Sequence[Share | None] = [None]
+        return Split([partial(_read_share, type(self), self.address, table, one) for one in shares or whole], _earliest)
+
     def close(self) -> None:
         self.pool.close()
 
@@ -69,7 +119,7 @@ class DatabaseSource(Source, Generic[D]):
     def condition(self, database: D, table: SourceTable, request: Read) -> str:
         """What follows WHERE."""
         columns = {column.name: column for column in table.columns}
-        parts = []
+        parts = [request.share.condition] if request.share else []
         for name, values in request.keys.items():
             known = ", ".join(self.comparable(database, columns[name], value) for value in values if value is not None)
             tests = [f"{database.quote(name)} IN ({known})"] if known else []
@@ -88,6 +138,23 @@ class DatabaseSource(Source, Generic[D]):
     def comparable(self, database: D, column: Column, value: object) -> str:
         """A value that was read from `column`, as SQL that compares equal to it."""
         return database.literal(value)
+
+
+def _read_share(
+    kind: type[DatabaseSource[Any]],
+    address: Address,
+    table: SourceTable,
+    share: Share | None,
+    request: Read,
+    sink: Sink,
+) -> Ending:
+    with closing(kind(address, Path(), (), ())) as source:
+        return source.read(table, replace(request, share=share), sink)
+
+
+def _earliest(endings: Sequence[Ending]) -> Ending:
+    """All that a database's `memory` holds is where the next read must start, so the lowest is safe for every part."""
+    return min(endings, key=lambda ending: sorted((ending.memory or {}).items()))
 
 
 def next_batch_rows(rows: int, size_in_bytes: int, chunksize: int) -> int:

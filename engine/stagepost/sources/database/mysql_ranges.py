@@ -105,8 +105,9 @@ class KeyRanges:
         if start and self.is_dense:
             lower, size = self._compare((start[0] + size,), ">", ">="), 0
         key = ", ".join(self.key)
+        share = f" AND {self.request.share.condition}" if self.request.share else ""
         found = self.database.rows(
-            f"SELECT {key} FROM {self.relation} WHERE {lower} ORDER BY {key} LIMIT 1 OFFSET {size}"
+            f"SELECT {key} FROM {self.relation} WHERE {lower}{share} ORDER BY {key} LIMIT 1 OFFSET {size}"
         )
         if found and (found[0] == start or any(isinstance(found[0][place], str) for place in self.dates)):
             # An empty range would never end, and a date such as 2025-00-00 is no valid literal. So it runs on.

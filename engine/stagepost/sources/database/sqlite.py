@@ -1,7 +1,9 @@
 """Reads SQLite, in which any cell can hold any kind of value whatever its column declares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from threading import Lock
 
@@ -12,7 +14,7 @@ from stagepost.core.errors import StoppedError
 from stagepost.core.schema import Column
 from stagepost.databases.base import CatalogueTable, TableName
 from stagepost.databases.sqlite import SQLite
-from stagepost.sources.base import Ending, Read, Sink, SourceTable
+from stagepost.sources.base import Ending, Read, Sink, SourceTable, Split
 from stagepost.sources.database.base import DatabaseSource, next_batch_rows
 
 FIRST_BATCH_ROWS = 128
@@ -48,11 +50,30 @@ class SQLiteSource(DatabaseSource[SQLite]):
         name, day = database.quote(cursor.name), str(value - timedelta(days=1))[:10]
         return f"({name} >= '{day}' AND coalesce(julianday({name}) >= julianday('{value}'), 1)) OR {name} IS NULL"
 
+    def cut_by(self, database: SQLite, table: SourceTable) -> tuple[str, bool] | None:
+        """A key may hold NULL or text whatever it declares, and a rowid can't."""
+        return (rowid, False) if (rowid := _rowid(database, table)) else None
+
+    @contextmanager
+    def split(self, table: SourceTable, request: Read, most: int) -> Iterator[Split]:
+        """A write can give a row another rowid, so the parts count only if none came between them."""
+        with self.pool.lend() as database:
+            version = database.rows("PRAGMA data_version")
+
+            def join(endings: Sequence[Ending]) -> Ending | None:
+                return endings[0] if len(endings) == 1 or database.rows("PRAGMA data_version") == version else None
+
+            yield replace(self.in_shares(table, self.shares(database, table, request, most)), join=join)
+
     def read(self, table: SourceTable, request: Read, sink: Sink) -> Ending:
         by_name = {column.name: column for column in table.columns}
         columns = [by_name[name] for name in request.columns]
         with self.pool.lend() as first, self.pool.lend() as second:
-            relation, condition = self.relation(first, table), self.condition(first, table, request)
+            # Given two ranges of rowid, SQLite may search by the wider one. So _Ranges keeps to the share itself.
+            relation, condition = (
+                self.relation(first, table),
+                self.condition(first, table, replace(request, share=None)),
+            )
             rowid = _rowid(first, table)
             if rowid is None:
                 _read_as_text(first, columns, f"{relation} WHERE {condition}", request, sink)
@@ -81,7 +102,8 @@ class _Ranges:
     ) -> None:
         self.table, self.rowid, self.condition = table, rowid, condition
         self.columns, self.request, self.sink = columns, request, sink
-        ends = ", ".join(f"(SELECT {end}({rowid}) FROM {table})" for end in ("min", "max"))
+        share = f" WHERE {request.share.condition}" if request.share else ""
+        ends = ", ".join(f"(SELECT {end}({rowid}) FROM {table}{share})" for end in ("min", "max"))
         self.start, self.last = database.rows(f"SELECT {ends}")[0]
         self.span = 0 if self.start is None else self.last - self.start + 1
         self.size = min(FIRST_BATCH_ROWS, request.chunksize)
@@ -112,8 +134,8 @@ class _Ranges:
                 return None
             following = f"SELECT {self.rowid} FROM {self.table} WHERE {self.rowid} >= {low} ORDER BY 1"
             beyond = database.rows(f"{following} LIMIT 1 OFFSET {size}") if self.last - low >= size else []
-            self.start = beyond[0][0] if beyond else None
-            return low, beyond[0][0] - 1 if beyond else self.last, size
+            self.start = beyond[0][0] if beyond and beyond[0][0] <= self.last else None
+            return low, self.last if self.start is None else self.start - 1, size
 
     def _fetch(self, database: SQLite, where: str, size: int) -> pa.Table:
         as_text = set(self.as_text)

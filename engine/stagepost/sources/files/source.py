@@ -4,7 +4,8 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ from stagepost.core.errors import ContractError, StagepostError, StoppedError
 from stagepost.core.names import FILE, INTERNAL, suggestion
 from stagepost.core.schema import Column
 from stagepost.core.types import TEXT
-from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
+from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 from stagepost.sources.files import paths
 from stagepost.sources.files.base import BATCH_BYTES, ZERO, File, Reader
 from stagepost.sources.files.copies import identify
@@ -68,10 +69,19 @@ class FileSource(Source):
         )
 
     def read(self, table: SourceTable, request: Read, sink: Sink) -> Ending:
+        with self.split(table, request, 1) as whole:
+            ending = whole.join([part(request, sink) for part in whole.parts])
+        assert ending
+        return ending
+
+    @contextmanager
+    def split(self, table: SourceTable, request: Read, most: int) -> Iterator[Split]:
         if not isinstance(table.detail, _Files):
             from stagepost.sources.files import json_files
 
-            return json_files.read(table, request, sink)
+            # Each file may add to the shape that the next is unpacked by, so they stay together.
+            yield Split([partial(json_files.read, table)])
+            return
         readers = table.detail.readers
         names = {reader.file.label: reader.file.label for reader in readers}
         memory, notes = None, []
@@ -79,9 +89,20 @@ class FileSource(Source):
             with _explained(table.origin):
                 known = identify([reader.file for reader in readers], request.memory)
             names, memory, notes = known.names, known.memory, list(known.notes)
-        _land(_gathered(_rows(table.detail, names, request, sink), request.chunksize), sink)
-        notes += dict.fromkeys(note for reader in readers for note in reader.notes)
-        return Ending(memory=memory, notes=_few(notes), counters={"files": len(names)} if len(readers) > 1 else {})
+
+        def join(endings: Sequence[Ending]) -> Ending:
+            said = [*notes, *dict.fromkeys(note for ending in endings for note in ending.notes)]
+            return Ending(memory=memory, notes=_few(said), counters={"files": len(names)} if len(readers) > 1 else {})
+
+        step = -(-len(readers) // most)
+        shares = (slice(start, start + step) for start in range(0, len(readers), step))
+        groups = (replace(table.detail, readers=readers[share], stamps=table.detail.stamps[share]) for share in shares)
+        yield Split([partial(_read, files, names) for files in groups], join)
+
+
+def _read(files: _Files, names: Mapping[str, str], request: Read, sink: Sink) -> Ending:
+    _land(_gathered(_rows(files, names, request, sink), request.chunksize), sink)
+    return Ending(notes=tuple(note for reader in files.readers for note in reader.notes))
 
 
 def _are_json(files: Sequence[File]) -> bool:
