@@ -1,9 +1,11 @@
-"""Times one whole process."""
+"""Times one whole process. It needs Linux or macOS."""
 
+import json
 import os
+import resource
+import signal
 import subprocess
 import sys
-import threading
 import time
 from dataclasses import dataclass
 
@@ -19,30 +21,35 @@ class Timing:
 
 
 def timed(command, folder, env=None, limit=600):
-    """The process's output goes to `folder`/bench.log. Peak memory comes from wait4, so this needs Linux or macOS."""
+    """A child's peak memory starts from its parent's, so a small process in between starts and measures the command."""
     os.sync()
-    with (folder / "bench.log").open("ab") as log:
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)),
-            cwd=folder,
-            env=os.environ | (env or {}),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-        )
-        watchdog = threading.Timer(limit, process.kill)
-        watchdog.start()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        watchdog.cancel()
-    process.returncode = os.waitstatus_to_exitcode(status)
-    problem = f"over {limit}" if seconds >= limit else "failed" if process.returncode else ""
-    if problem == "failed":
-        print((folder / "bench.log").read_text(encoding="utf-8", errors="replace")[-1500:], file=sys.stderr)
-    return Timing(seconds, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10), problem)
+    watcher = [sys.executable, "-I", __file__, str(limit), *map(str, command)]
+    done = subprocess.run(
+        watcher, cwd=folder, env=os.environ | (env or {}), stdin=subprocess.DEVNULL, capture_output=True
+    )
+    timing = Timing(*json.loads(done.stdout))
+    if timing.problem == "failed":
+        print(done.stderr.decode("utf-8", "replace")[-1500:], file=sys.stderr)
+    return timing
 
 
 def print_table(header, rows):
     for row in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(map(str, row))} |")
+
+
+def _watch(limit, *command):
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=sys.stderr) as process:
+        signal.signal(signal.SIGALRM, lambda *_: process.kill())
+        signal.alarm(int(limit))
+        process.wait()
+    seconds = time.perf_counter() - began
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    print(
+        json.dumps([seconds, peak, f"over {limit}" if seconds >= int(limit) else "failed" * bool(process.returncode)])
+    )
+
+
+if __name__ == "__main__":
+    _watch(*sys.argv[1:])

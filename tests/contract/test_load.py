@@ -25,6 +25,7 @@ TARGET = "target: {url: 'sqlite:///t'}\n"
         (TARGET + "source:\n  url: ${NOT_SET}", "c.yaml:3: NOT_SET is not set"),
         (TARGET + "source: {url: 'mysq://h/d'}", "Did you mean 'mysql'"),
         ("source: {pwd: hunter2: x}", "c.yaml:1: this is not valid YAML"),
+        (TARGET + "tables: {t: {columns: {a: {pattern: x,y}}}}", "Put quotes around a value with a comma"),
         ("tables: {}", "target: this key is needed"),
         (TARGET + "a: &a [*a]", "levels of nesting"),
     ],
@@ -33,6 +34,16 @@ def test_a_mistake_is_reported_with_its_line(text, message):
     with pytest.raises(ContractError) as raised:
         parse_contract(text, "c.yaml", {})
     assert message in str(raised.value) and "hunter2" not in str(raised.value)
+
+
+def test_a_decimals_comma_needs_no_quotes_inside_braces():
+    spec = parse_contract(
+        TARGET + "tables: {t: {columns: {a: {type: decimal(10,2), required: true}, b}}}", "c.yaml", {}
+    )
+    assert [(str(one.type), one.required) for one in spec.tables["t"].columns.values()] == [
+        ("decimal(10,2)", True),
+        ("None", False),
+    ]
 
 
 def test_the_environment_wins_over_dot_env_and_values_stay_text(tmp_path, monkeypatch):

@@ -153,11 +153,23 @@ class _Document:
             if name in content:
                 raise ContractError(f"{self.where((*place, name))}: '{name}' is given twice.")
             item = self._value(value, (*place, name))
+            if node.flow_style and item is None and not value.value and content:
+                self._rejoin(content, name, place)
+                continue
             if name == "<<" and isinstance(item, dict):
                 merged |= item
             elif item is not None or name == "cursor":
                 content[name] = item
         return merged | content
+
+    def _rejoin(self, content: dict[str, object], rest: str, place: Place) -> None:
+        """Inside braces, YAML ends a value at any comma, and takes what follows for a key with no value."""
+        last, start = list(content.items())[-1]
+        if last != "type" or not re.fullmatch(r"\w+\(\d+", str(start)):
+            raise ContractError(
+                f"{self.where((*place, rest))}: a key after `{last}` has no value. Put quotes around a value with a comma."
+            )
+        content[last] = f"{start},{rest}"
 
     def _variable(self, match: re.Match[str], place: Place) -> str:
         escaped, name, default = match.groups()
