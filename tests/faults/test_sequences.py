@@ -69,6 +69,8 @@ class History:
     def rebuild_staging(self):
         self.after_run.clear()
         self.run(restore_from_target)
+        # Until the source has been read again, there is nothing to replay.
+        self.ingest()
 
     def lose_target(self):
         (self.project.folder / "target.sqlite").unlink()

@@ -40,6 +40,7 @@ def rebuild(run: Run, work: Workspace, state: State, found: Found, layouts: tupl
         signature="",
         version=None,
         schema_changes=(),
+        memory=state.memory if keeps_own and state.memory else _names_in_json(run, layouts),
         after=tuple(dict.fromkeys(link.table for link in layouts[0].references)),
     )
     work.set(batch=batch, run_id=run.id, stamp=string(rebuilt.stamp))
@@ -53,6 +54,21 @@ def rebuild(run: Run, work: Workspace, state: State, found: Found, layouts: tupl
         raise StagepostError(f"Another run wrote {state.name} in the target while it was being read. Run it again.")
     run.store.commit(rebuilt, run.id)
     return rebuilt
+
+
+def _names_in_json(run: Run, layouts: tuple[Layout, ...]) -> dict[str, object] | None:
+    """Which place in the JSON each name stands for. Given out afresh, two names that clashed could change places."""
+    root = layouts[0]
+    if not any(column.path for column in root.columns):
+        return None
+    from stagepost.sources.unpack.catalogue import TABLES
+
+    spec = run.contract.spec.tables.get(root.name)
+    renamed = {name: column.from_ for name, column in spec.columns.items()} if spec else {}
+    names = {child.path: {one.path: one.name for one in child.columns if one.path} for child in layouts[1:]}
+    names["$"] = {one.path: renamed.get(one.name) or one.name for one in root.columns if one.path}
+    names[TABLES] = {child.path: child.name for child in layouts[1:]}
+    return {"shape": {"names": names}}
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StagepostError, StoppedError
-from stagepost.core.names import FILE, INGESTED, LINE, ROW, identifier
+from stagepost.core.names import FILE, INGESTED, LINE, ROW, identifier, string
 from stagepost.core.schema import Layout
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
 from stagepost.staging.adopt import NO_RAW_FORM
@@ -57,7 +57,8 @@ class StoredSource(Source):
         state: State = table.detail
         relations = self.store.relations(state)
         with Workspace(self.store, state.name) as work:
-            work.view("landed_versions", relations.landed())
+            line = f"CASE WHEN {_from_other_columns(self.store, state)} THEN {NO_RAW_FORM} ELSE {LINE} END"
+            work.view("landed_versions", f"SELECT * REPLACE ({line} AS {LINE}) FROM ({relations.landed()})")
             names = [column.name for column in table.columns]
             work.view("all_rejects", relations.rejects())
             may_be_held = state.layout.load == "append" and not state.layout.key
@@ -74,10 +75,19 @@ class StoredSource(Source):
                 if request.stop.is_set():
                     raise StoppedError
                 _land(state, pa.Table.from_batches([batch]), sink)
-        note = (
-            f"{unknown:,} rows stay as they are, without their raw form: they came from the target, or it was pruned."
-        )
+        note = f"{unknown:,} rows stay as they are, as the raw form that they had in the source is not known."
         return Ending(complete=not unknown, memory=state.memory, notes=(note,) if unknown else ())
+
+
+def _from_other_columns(store: Store, state: State) -> str:
+    """The condition for versions from before a column's `from` changed, whose raw form is under another name."""
+    today = dict(state.origin.inputs)
+    earlier = store.rows(
+        "SELECT (state -> '$.origin.inputs')::VARCHAR[][], max(state ->> '$.stamp') FROM meta.batches "
+        f"WHERE table_name = {string(state.name)} AND NOT voided GROUP BY 1"
+    )
+    until = [at for inputs, at in earlier if any(today.get(name, source) != source for name, source in inputs or ())]
+    return f"_sp_at <= {string(max(until))}" if until else "false"
 
 
 def _key(state: State) -> list[str]:
@@ -90,7 +100,7 @@ def _key(state: State) -> list[str]:
 
 
 def _land(state: State, rows: pa.Table, sink: Sink) -> None:
-    if not any(column.path for column in state.origin.columns):
+    if not (any(column.path for column in state.origin.columns) and "raw_json" in rows.column_names):
         return sink.land(rows)
     from stagepost.sources.unpack.again import unpack_again
 

@@ -30,13 +30,19 @@ def restore_table(work: Workspace, state: State, to_run: int, run_id: int, *, re
     raw = tuple(RAW + column.name for column in state.origin.columns)
     checked = Checked(raw=raw, landed=(), children=children, failures=0, overtaken=0, notes=())
     policy = Policy("typed" if retire else None, is_replay=True)
-    counts = compare(work, state, checked, rows, policy)
+    # A column that the source has since lost is compared too, as its values are to come back.
+    whole = replace(state.layout, columns=tuple(replace(column, compared=True) for column in state.layout.columns))
+    counts = compare(work, replace(state, layouts=(whole, *state.layouts[1:])), checked, rows, policy)
     restored = write_batch(work, state.next_batch(), checked, counts, policy, run_id)
 
     was = store.state_after_run(state.name, to_run)
     rejects = next((file for file in was.stored("rejects") if (store.folder / file.path).exists()), None)
+    memory = was.memory
+    if isinstance(state.memory, dict) and "shape" in state.memory:
+        # The columns stay as they are today, so each must go on standing for the same place in the JSON.
+        memory = (memory or {}) | {"shape": state.memory["shape"]}
     restored = replace(
-        restored, files=restored.files_with("rejects", rejects), cursor=was.cursor, memory=was.memory, version=None
+        restored, files=restored.files_with("rejects", rejects), cursor=was.cursor, memory=memory, version=None
     )
     # Without its index the cursor is not trusted, so the next run compares every row.
     restored = replace(restored, files=restored.files_with("cursor", None))

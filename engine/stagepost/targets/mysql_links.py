@@ -20,7 +20,8 @@ def links_that_use(database: MySQL, table: TableName, columns: Collection[str]) 
     """The foreign keys in the table's database that start or end at one of its `columns`."""
     schema, name, quote = database.literal(table.schema), database.literal(table.name), database.quote
     parts = database.rows(
-        "SELECT table_name, constraint_name, link.referenced_table_name, delete_rule, column_name, referenced_column_name "
+        "SELECT table_name, constraint_name, link.referenced_table_name, delete_rule, "
+        "column_name, referenced_column_name "
         "FROM information_schema.key_column_usage JOIN information_schema.referential_constraints AS link "
         f"USING (constraint_schema, constraint_name, table_name) WHERE constraint_schema = {schema} "
         f"AND referenced_table_schema = {schema} AND {name} IN (table_name, link.referenced_table_name) "
