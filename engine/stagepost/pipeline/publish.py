@@ -39,8 +39,10 @@ def publish(
     if created := [str(one.table) for one in placements if one.ours and one.layout.name not in had]:
         LOG.info("%s: tables created: %s", state.name, ", ".join(created))
     sent = 0
-    if state.batch != standing.held:
-        changes = change_set(work, state, standing.held if standing.held >= state.base else 0, marker.stamp)
+    # `deploy` may have made an empty table again, and a prune may have removed versions that the target has.
+    held = standing.held if marker.batch_id and standing.held >= state.base else 0
+    if state.batch != held:
+        changes = change_set(work, state, held, marker.stamp)
         listener.expect(state.name, sum(change.affects for change in changes.changes), "")
         sent = changes.changed_rows
 

@@ -20,7 +20,9 @@ def restore(contract: Contract, options: Options, *, run_id: int) -> RunResult:
     """Returns the tables and cursors to how that run left them."""
 
     def job(run: Run) -> None:
-        states = stored_tables(run)
+        stored = stored_tables(run)
+        left = [state.name for state in stored if _was_remade_since(run, state, run_id)]
+        states = [state for state in stored if state.name not in left]
         for state in states:
             moment(run.store, state, run_id)
         # A foreign key needs its parent's rows to come first and to go last, so parents are restored in two steps.
@@ -39,6 +41,9 @@ def restore(contract: Contract, options: Options, *, run_id: int) -> RunResult:
         for_each_table(
             run, children_first, "restore", lambda work, one: _added(_restore(run, work, run_id), first.get(one.name))
         )
+        note = "It has no rows of that run any more. `stagepost replay` makes it from the restored tables."
+        for name in left:
+            run.report(name, TableResult("succeeded", notes=(note,), loaded=True))
 
     return execute(contract, options, "restore", job)
 
@@ -61,6 +66,14 @@ def restore_from_target(contract: Contract, options: Options) -> RunResult:
         for_each_table(run, [State(name) for name in names], "rebuild", lambda work, _: _from_target(run, work))
 
     return execute(contract, options, "restore", job, write_store(contract, from_source=True))
+
+
+def _was_remade_since(run: Run, state: State, run_id: int) -> bool:
+    """A model whose shape is edited starts afresh, which must not stand in the way of restoring the tables."""
+    if not (state.is_model and state.pruned_before):
+        return False
+    then = run.store.state_after_run(state.name, run_id).stamp
+    return then is not None and then < state.pruned_before
 
 
 def _restore(run: Run, work: Workspace, to_run: int, *, retire: bool = True) -> TableResult:

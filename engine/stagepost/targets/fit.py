@@ -9,6 +9,7 @@ from stagepost.core.names import CURRENT, INGESTED, identifier
 from stagepost.core.schema import Column, Layout, Rule, find_column
 from stagepost.databases.base import CatalogueTable
 from stagepost.staging.convert import convert
+from stagepost.staging.delta import STAMPS
 from stagepost.targets.base import Target
 from stagepost.targets.placement import Placed, Placement
 
@@ -70,7 +71,8 @@ def _place(target: Target[Any], layout: Layout, column: Column, name: str, held:
 
 
 def _is_stamp(layout: Layout, column: Column) -> bool:
-    return column in layout.stamps
+    # The name comes first, as a layout builds its stamps anew each time that it is asked.
+    return column.name in STAMPS and column in layout.stamps
 
 
 def _limits(target: Target[Any], layout: Layout, columns: list[Placed]) -> tuple[Rule, ...]:
