@@ -23,7 +23,7 @@ from stagepost.report.log import LOG
 from stagepost.sources.base import Split
 from stagepost.sources.database import base
 from stagepost.sources.database.sqlite import SQLiteSource
-from tests.sources.openapi.server import Server, by_offset
+from tests.sources.openapi.server import Reply, Server, by_offset
 from tests.support.project import STAGEPOST, Project, counts
 
 KEY = "s3cret-Key-42"
@@ -203,13 +203,22 @@ def test_a_worker_killed_after_landing_some_rows_changes_nothing(project, alone,
     client.wait_for_workers(2, timeout=60)
 
 
-def test_all_workers_together_keep_to_the_rate_limit(project, address, server):
-    server.answer = by_offset(nested(80))
+def test_all_workers_together_keep_to_the_rate_limit_and_to_a_wait_that_one_was_told(project, address, server):
+    answer, refused = by_offset(nested(80)), []
+
+    def busy_once(request):
+        if request.number("offset") == 20 and not refused:
+            refused.append(request.at)
+            return Reply({}, 429, {"Retry-After": 1})
+        return answer(request)
+
+    server.answer = busy_once
     api(project, server, ("/a", "/b", "/c"), rps=15)
     assert [table.read for table in project.ingest(cluster=address).values()] == [80] * 3
     assert logs_of(project).count("landed on workers") == 3
     times = sorted(request.at for request in server.requests)
-    assert times[-1] - times[0] >= (len(times) - 3) / 15
+    assert times[-1] - times[0] >= 1 + (len(times) - 5) / 15
+    assert "answered 429" in logs_of(project)
 
 
 def careless_driver(request, sink):

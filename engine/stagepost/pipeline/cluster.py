@@ -18,6 +18,7 @@ from stagepost.pipeline.schedule import Job
 from stagepost.report.log import LOG
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 from stagepost.staging.landing import Landing
+from stagepost.staging.workspace import BATCH_BYTES
 
 MOST_PARTS = 64
 MOST_TABLES_AT_ONCE = 8
@@ -94,7 +95,7 @@ class _Reading:
 
     def _orders(self) -> list[Order]:
         cluster, request = self.cluster, replace(self.request, stop=None)  # type: ignore[arg-type]
-        common = cluster.version, self.lease, self.landing.max_bytes, cluster.secrets
+        common = cluster.version, self.lease, min(self.landing.max_bytes, BATCH_BYTES), cluster.secrets
         return [
             Order(cluster.run, key, *common, pickle.dumps((part, request)))
             for key, part in zip(self.keys, self.split.parts, strict=True)
