@@ -56,3 +56,16 @@ def test_a_replay_does_not_clean_twice_what_came_from_a_column_of_another_name(p
     (note,) = succeeded(project, project.run(replay)).tables["t"].notes
     assert note.startswith("1 rows stay as they are")
     assert project.rows("SELECT v FROM t ORDER BY id") == [("a!",), ("b?",)]
+
+
+def test_rows_that_the_target_holds_in_part_are_not_appended_again_when_staging_is_lost(project):
+    project.source("CREATE TABLE log (a TEXT, b TEXT); INSERT INTO log VALUES ('a', 'b')")
+    project.contract({"log": {"load": "append"}})
+    project.execute("CREATE TABLE log (a TEXT)")
+    project.ingest()
+    shutil.rmtree(project.folder / "staging")
+    assert "lacks b, so its rows cannot be matched" in project.run().reason
+    project.contract({"log": {"load": "append", "columns": {"a": {}}}})
+    project.source("INSERT INTO log VALUES ('c', 'd')")
+    project.ingest()
+    assert project.rows("SELECT a FROM log ORDER BY a") == [("a",), ("c",)]

@@ -59,7 +59,7 @@ def test_a_target_that_refuses_keeps_the_password_among_its_parts(project, mysql
     assert_fails_and_keeps_it(project, reason)
 
 
-API_FAILURES = [("api_key_param", "hang up"), ("api_key_header", 403), ("api_key_param", 500), ("api_key_param", 401)]
+API_FAILURES = [("api_key_param", 401), ("api_key_header", 403), ("api_key_param", 500), ("api_key_param", "hang up")]
 
 
 @pytest.mark.parametrize(("place", "failure"), API_FAILURES if SOAK else API_FAILURES[:2])

@@ -26,6 +26,7 @@ def rebuild(run: Run, work: Workspace, state: State, found: Found, layouts: tupl
     """Commits the target's contents as the store's next batch, under the id that the target has for them."""
     marker = found.marker
     layouts = layouts or (marker.layouts if marker else ())
+    _refuse_unrecognisable(run, layouts[0], found)
     batch = state.batch + 1
     # Only a table with history has its earlier versions in the target. Those of any other stay in the store.
     keeps_own = layouts[0].load != "incremental" and state.layouts == layouts
@@ -54,6 +55,20 @@ def rebuild(run: Run, work: Workspace, state: State, found: Found, layouts: tupl
         raise StagepostError(f"Another run wrote {state.name} in the target while it was being read. Run it again.")
     run.store.commit(rebuilt, run.id)
     return rebuilt
+
+
+def _refuse_unrecognisable(run: Run, layout: Layout, found: Found) -> None:
+    """An appended row is known by all of its values, so one that comes back without some would be loaded again."""
+    if layout.load != "append" or found.ours or not found.table:
+        return
+    spec = run.contract.spec.tables.get(layout.name, TableSpec.model_construct()).under(run.contract.spec.defaults)
+    reads_all = not spec.columns or spec.other_columns == "keep"
+    wanted = (one.name for one in layout.columns if one.compared and (reads_all or one.name in spec.columns))
+    if lacking := [name for name in wanted if not find_column(found.table.columns, run.publisher.target.name(name))]:
+        raise StagepostError(
+            f"The target's {layout.name} lacks {', '.join(lacking)}, so its rows cannot be matched with the source's "
+            "and would be added again. List under `columns` only those that it has, and run this again."
+        )
 
 
 def _names_in_json(run: Run, layouts: tuple[Layout, ...]) -> dict[str, object] | None:
