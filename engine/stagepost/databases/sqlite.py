@@ -157,6 +157,8 @@ class SQLite(Database):
         message = f"SQLite file {self.address.database}: {reason}."
         if re.search("locked|busy", reason):
             return TransientError(f"{message} Close the program that is using it.")
+        if "disk I/O error" in reason:
+            return StagepostError(f"{message} Most often the disk is full. Free some space and run it again.")
         if re.search("constraint failed|datatype mismatch|cannot store|too big", reason):
             return RefusedDataError(message)
         return StagepostError(message)

@@ -62,7 +62,8 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
     )
     deleted = 0
     if policy.present and updated + unchanged < state.current_rows:
-        deleted = work.table("retired", work.sql("merge/retired.sql", key=layout.key, present=policy.present))
+        values = {"present": policy.present, "compared": compared, "only_adds": layout.load == "append"}
+        deleted = work.table("retired", work.sql("merge/retired.sql", key=layout.key, **values))
     else:
         work.view("retired", "SELECT _sp_id FROM compared WHERE false")
     return _balanced(Counts(read, rejected, inserted, updated, unchanged + checked.overtaken, deleted))
