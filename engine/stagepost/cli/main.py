@@ -1,6 +1,8 @@
 """The `stagepost` command. Its modules import the library only when a command runs, so --help is quick."""
 
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -49,4 +51,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    cli(prog_name="stagepost", windows_expand_args=False)
+    # Importing makes many lasting objects and no garbage, and freeing them one by one at the end serves nobody.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    try:
+        cli(prog_name="stagepost", windows_expand_args=False)
+    finally:
+        gc.freeze()

@@ -1,6 +1,7 @@
 """Removes secrets from text by their value, whichever library put them there."""
 
 import json
+import re
 from dataclasses import dataclass
 from urllib.parse import quote, quote_plus
 
@@ -15,6 +16,8 @@ class Secrets:
         spellings = {spelling for value in self.values if value for spelling in _spellings(value)}
         for spelling in sorted(spellings, key=len, reverse=True):
             text = text.replace(spelling, MASK)
+        for value in sorted(filter(None, self.values), key=len, reverse=True) if "%" in text else ():
+            text = re.sub("".join(map(_in_any_url, value)), MASK, text)
         return text
 
 
@@ -30,3 +33,9 @@ def _spellings(value: str) -> set[str]:
         json.dumps(value)[1:-1],
         value.replace("}", "}}"),
     }
+
+
+def _in_any_url(character: str) -> str:
+    """Libraries and servers differ in which characters they escape in a URL, and in the case of the digits."""
+    escaped = "".join(f"%{byte:02x}" for byte in character.encode("utf-8", "replace"))
+    return f"(?:(?i:{escaped})|{'[ +]' if character == ' ' else re.escape(character)})"

@@ -1,6 +1,8 @@
 """SQLite through ADBC alone: two copies of SQLite in one process would release each other's file locks."""
 
 import re
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -11,8 +13,10 @@ import adbc_driver_manager as adbc
 import adbc_driver_sqlite
 import pyarrow as pa
 
+from stagepost.contract.connection import Address
 from stagepost.core import types
 from stagepost.core.errors import RefusedDataError, StagepostError, TransientError
+from stagepost.core.names import digest
 from stagepost.core.schema import Column, Reference
 from stagepost.core.types import Type
 from stagepost.databases.base import CatalogueTable, Database, TableName
@@ -49,6 +53,21 @@ def affinity(declared: str) -> str:
     """How SQLite converts a value on its way into a column, by the rules of its manual."""
     rules = (("int", "integer"), ("char|clob|text", "text"), ("blob|^$", "blob"), ("real|floa|doub", "real"))
     return next((result for pattern, result in rules if re.search(pattern, declared.lower())), "numeric")
+
+
+def file_mark(address: Address) -> str | None:
+    """A text that differs after any later change to the file, or None where that is not certain."""
+    path = Path(address.database).resolve()
+    try:
+        found, log = path.stat(), path.with_name(f"{path.name}-wal")
+        # A change within one tick of the file system's clock would leave the same time behind, and so can any
+        # change on Windows, which may put off setting the time while a writer has the file open.
+        tick = 2.0 if found.st_mtime_ns % 10**9 == 0 else 0.1
+        if sys.platform == "win32" or (log.exists() and log.stat().st_size) or time.time() - found.st_mtime < tick:
+            return None
+    except OSError:
+        return None
+    return digest(repr((found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)), 32)
 
 
 class SQLite(Database):

@@ -14,7 +14,8 @@ from stagepost.pipeline.rebuild import rebuild
 from stagepost.pipeline.references import with_references
 from stagepost.pipeline.run import Options, Run, execute, open_ledgers
 from stagepost.pipeline.schedule import Job, in_sequence, run_jobs
-from stagepost.pipeline.table import Stages, plan_table
+from stagepost.pipeline.stages import Stages
+from stagepost.pipeline.table_plan import describe, plan_table
 from stagepost.report.results import RunResult, TableResult
 from stagepost.sources.base import SourceTable
 from stagepost.sources.registry import open_source
@@ -54,8 +55,8 @@ def _deploy_table(run: Run, job: Job, adopt: bool) -> TableResult:
     stages = Stages(run, job.name)
     stages.enter("deploy")
     with Workspace(run.store, job.name, run.statements[job.name]) as work:
-        standing, table = settle(run, work), job.source.describe(job.name, job.spec)
-        found = standing.found
+        standing = settle(run, work)
+        table, found = describe(job, standing.state), standing.found
         if adopt and standing.has_foreign_rows:
             return stages.timed(_adopt(run, work, standing, _whole_shape(run, job, work, standing, table)))
         plan = plan_table(run, job, standing, table)

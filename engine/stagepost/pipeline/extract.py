@@ -22,8 +22,8 @@ from stagepost.staging.workspace import Workspace
 class Extract:
     landing: Landing
     ending: Ending
-    present: str = "typed"
-    """The relation that has every key in the source, if the extract is complete."""
+    present: str | None = "typed"
+    """The relation that has every key in the source, if the extract is complete. None: it has all that are held."""
     index: CursorIndex | None = None
 
 
@@ -54,7 +54,7 @@ def extract(
     )
     since = index.open(state) if index and not full and state.stored("cursor") else None
     if index and since is not None:
-        if by_cursor := _by_cursor(run, job, table, replace(request, since=since), index):
+        if by_cursor := _by_cursor(run, job, table, replace(request, since=since), index, state):
             return by_cursor
         LOG.info("%s: reading every row, as the cursor missed more than a list of keys can fetch", job.name)
     landing = new_landing(run, job, work)
@@ -76,24 +76,30 @@ def new_landing(run: Run, job: Job, work: Workspace) -> Landing:
     )
 
 
-def _by_cursor(run: Run, job: Job, table: SourceTable, request: Read, index: CursorIndex) -> Extract | None:
+def _by_cursor(
+    run: Run, job: Job, table: SourceTable, request: Read, index: CursorIndex, state: State
+) -> Extract | None:
     source, landing = job.source, new_landing(run, job, index.work)
     ending = source.read(table, request, landing)
     index.note_read(landing)
-    fingerprint = source.fingerprint(table, index.source_columns)
-    if fingerprint is None or fingerprint != index.fingerprint():
-        scan = Landing(landing.scratch, job.spec.chunksize, landing.max_bytes // 2)
-        source.read(table, replace(request, columns=index.source_columns, since=None, marked=()), scan)
-        is_primary = {index.design.inputs[name] for name in index.design.layout.key} == set(table.key)
-        late = index.late_keys(scan, may_repeat=not is_primary)
-        if late is None:
-            return None
-        if late:
-            source.read(table, replace(request, since=None, before=request.since, keys=late), landing)
-        index.note_read(landing)
-        if late and not index.has_read_the_late():
-            return None
-    return Extract(landing, ending, "present", index)
+    # Where the index has every current row and the source every row of the index, there is nothing to retire.
+    is_whole = state.stored("cursor")[0].rows == state.current_rows and not request.has_rejects
+    missed_nothing = Extract(landing, ending, None if is_whole else "present", index)
+    if ending.is_as_before and not request.has_rejects:
+        return missed_nothing
+    if (fingerprint := source.fingerprint(table, index.source_columns)) and index.expects(fingerprint):
+        return missed_nothing
+    scan = Landing(landing.scratch, job.spec.chunksize, landing.max_bytes // 2)
+    source.read(table, replace(request, columns=index.source_columns, since=None, marked=()), scan)
+    if index.explains(scan):
+        return missed_nothing
+    late = index.late_keys(may_repeat={index.design.inputs[name] for name in index.design.layout.key} != set(table.key))
+    if late is None:
+        return None
+    if late:
+        source.read(table, replace(request, since=None, before=request.since, keys=late), landing)
+    index.note_read(landing)
+    return Extract(landing, ending, "present", index) if not late or index.has_read_the_late() else None
 
 
 def _wanted(table: SourceTable, design: Design) -> tuple[str, ...]:

@@ -14,15 +14,22 @@ from stagepost.report.log import LOG
 from stagepost.staging.delta import change_set
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
+from stagepost.staging.write_through import WriteThrough
 from stagepost.targets.placement import Placement
 from stagepost.targets.publisher import foreign_rows
 
 
 def publish(
-    run: Run, work: Workspace, standing: Standing, state: State, placements: Sequence[Placement], started: datetime
+    run: Run,
+    work: Workspace,
+    standing: Standing,
+    batch: State | WriteThrough,
+    placements: Sequence[Placement],
+    started: datetime,
 ) -> int:
     """Returns how many rows of the table itself were sent."""
     publisher, listener = run.publisher, run.options.listener
+    state = batch.state if isinstance(batch, WriteThrough) else batch
     if not (run.is_recorded and state.publish and state.layouts):
         run.store.note_published(state, standing.state)
         return 0
@@ -42,11 +49,13 @@ def publish(
     # `deploy` may have made an empty table again, and a prune may have removed versions that the target has.
     held = standing.held if marker.batch_id and standing.held >= state.base else 0
     if state.batch != held:
-        changes = change_set(work, state, held, marker.stamp)
+        changes = batch if isinstance(batch, WriteThrough) else change_set(work, state, held, marker.stamp)
         listener.expect(state.name, sum(change.affects for change in changes.changes), "")
         sent = changes.changed_rows
 
         def record(database: Database) -> None:
+            if isinstance(batch, WriteThrough):
+                batch.commit(run.id)
             if sent:
                 publisher.ledger.add_history(database, run.id, state.name, started, sent, state.cursor)
 

@@ -7,7 +7,7 @@ from stagepost.core.names import suggestion
 from stagepost.pipeline.ownership import Standing, settle, unpublished
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import run_jobs
-from stagepost.pipeline.table import Stages
+from stagepost.pipeline.stages import Stages
 from stagepost.report.results import TableResult
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace

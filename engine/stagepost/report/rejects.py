@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,10 +26,13 @@ _FORMULA_AFTER_SPLIT = r'([;\r\n\t])([ "]*(?:[=@]|[-+][\d., ]*[^\d., ;\r\n\t]))'
 _WORKBOOK = r"(?i)\.(xls[xmb]?|ods)(\.gz)?$"
 
 
-def write_reports(work: Workspace, state: State, counts: Counts, failures: Mapping[str, int]) -> None:
-    """Describes the input as it now stands. `state` lists the rejects, and is not committed if the table failed."""
+def write_reports(work: Workspace, state: State, counts: Counts, failures: Mapping[str, int], not_read: int) -> None:
+    """Describes the input as it now stands. `state` lists the rejects, and is not committed if the table failed.
+
+    `not_read` is the number of good rows that a cursor passed over.
+    """
     invalid, report = _paths(work.store.contract, state.name)
-    total = counts.read + (_rows_not_read(work) if state.cursor else 0)
+    total = counts.read + not_read
     figures = {
         "input rows": total,
         "valid rows": total - counts.rejected,
@@ -57,14 +59,6 @@ def clear_reports(contract: Contract, table: str) -> None:
 def _paths(contract: Contract, table: str) -> tuple[Path, Path]:
     folder, name = contract.project / "output" / contract.name, file_name(table)
     return folder / "invalid" / f"{name}_invalid.csv", folder / "reports" / f"{name}_report.json"
-
-
-def _rows_not_read(work: Workspace) -> int:
-    """The good rows that a cursor passed over. There is no such view where the cursor has left the contract."""
-    try:
-        return work.count("FROM not_read")
-    except duckdb.CatalogException:
-        return 0
 
 
 @contextmanager

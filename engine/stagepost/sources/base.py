@@ -91,6 +91,8 @@ class Ending:
     """Fails the table after the rows that were read have been published."""
     memory: Any = None
     """JSON data, committed with the rows: a token to resume from, or the files loaded so far."""
+    is_as_before: bool = False
+    """Whether `Read.memory` proves that nothing in the table has changed since the last committed read."""
     table: SourceTable | None = None
     """The table's shape, where the data has added to what was described."""
     notes: tuple[str, ...] = ()

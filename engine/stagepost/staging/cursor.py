@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from stagepost.core.clock import now
 from stagepost.core.names import MARK, ROW, identifier, string
@@ -18,6 +19,15 @@ from stagepost.staging.workspace import Workspace
 MAX_LATE_KEYS = 2000
 
 
+class _Sums(NamedTuple):
+    rows: int
+    marks: int
+    hashes: int
+
+
+_NOTHING = _Sums(0, 0, 0)
+
+
 @dataclass
 class CursorIndex:
     work: Workspace
@@ -26,6 +36,8 @@ class CursorIndex:
     is_stale: bool = True
     """Whether the stored index no longer describes the source."""
     _scanned: Mapping[str, str] | None = None
+    _is_new: bool = True
+    _unread: _Sums = _NOTHING
 
     @property
     def source_columns(self) -> tuple[str, ...]:
@@ -42,6 +54,8 @@ class CursorIndex:
         relations = self.work.store.relations(state or State(layout.name))
         self.work.view("cursor_index", relations.read(relations.state.stored("cursor"), types))
         self._scanned, self.is_stale = None, state is None
+        self.work.db.execute("DROP TABLE IF EXISTS just_read")
+        self._is_new, self._unread = state is None, _NOTHING
         if state is None or state.cursor is None:
             return None
         self.work.set(since=f"CAST({string(state.cursor)} AS {self.cursor.type.stored_as})")
@@ -49,24 +63,37 @@ class CursorIndex:
 
     def note_read(self, landing: Landing) -> None:
         """Defines `just_read`; `not_read`, the rest of the index; and `present`, every key that the source has."""
-        self._define(landing, "just_read")
+        self._define(landing, "just_read", keep=not self._is_new)
         rest = f"FROM cursor_index ANTI JOIN just_read USING ({self._key})"
         self.work.view("not_read", f"{rest} SEMI JOIN scanned USING ({self._key})" if self._scanned else rest)
         others = "scanned" if self._scanned else "cursor_index"
         self.work.view("present", f"SELECT {self._key} FROM {others} UNION ALL SELECT {self._key} FROM just_read")
+        if not self._is_new:
+            self._unread = self._sums("not_read")
 
-    def fingerprint(self) -> tuple[int, int]:
-        """What the source's fingerprint is if the cursor missed nothing."""
-        marks = f"SELECT {MARK} FROM not_read UNION ALL SELECT {MARK} FROM just_read"
-        count, total = self.work.row(f"SELECT count(*), coalesce(sum({MARK}), 0) FROM ({marks})")
-        return count, total
+    @property
+    def rows_not_read(self) -> int:
+        return self._unread.rows
 
-    def late_keys(self, scan: Landing, *, may_repeat: bool) -> dict[str, list[object]] | None:
+    def expects(self, fingerprint: tuple[int, int]) -> bool:
+        """Whether that is the source's fingerprint if the cursor missed nothing."""
+        read = self._sums("just_read")
+        return fingerprint == (self._unread.rows + read.rows, self._unread.marks + read.marks)
+
+    def explains(self, scan: Landing) -> bool:
+        """Whether a scan of the source's keys and cursors found just what the index and the rows read add up to."""
+        scanned = self._define(scan, "scanned")
+        read, found = self._sums("just_read"), self._sums("scanned")
+        if (found.rows, found.hashes) == (self._unread.rows + read.rows, self._unread.hashes + read.hashes):
+            return True
+        self._scanned, self.is_stale = scanned, True
+        return False
+
+    def late_keys(self, *, may_repeat: bool) -> dict[str, list[object]] | None:
         """Values of key columns that fetch the rows which the cursor missed; None if only reading all will."""
         layout = self.design.layout
-        self._scanned = self._define(scan, "scanned")
+        assert self._scanned
         late = self.work.table("late", self.work.sql("merge/late_rows.sql", key=layout.key, may_repeat=may_repeat))
-        self.is_stale |= bool(late) or scan.rows != self.work.count("FROM cursor_index")
         if not late:
             return {}
         # A value of another type may not be spelled as the source holds it.
@@ -86,7 +113,7 @@ class CursorIndex:
 
     def write(self, state: State, *, rows_changed: bool) -> State:
         """The state with the index and the cursor that the rows just validated lead to."""
-        moved = f"SELECT {self._key}, _sp_cursor FROM just_read EXCEPT SELECT {self._key}, _sp_cursor FROM cursor_index"
+        moved = f"FROM just_read ANTI JOIN cursor_index USING ({self._key}, _sp_cursor)"
         if not (self.is_stale or rows_changed or self.work.count(moved)):
             return state
         file = self.work.write("cursor", self.work.sql("merge/cursor_index.sql", key=self.design.layout.key))
@@ -98,7 +125,11 @@ class CursorIndex:
         (highest,) = self.work.row(f"SELECT CAST(max(_sp_cursor) AS VARCHAR) FROM ({index}) {sane}")
         return replace(state, cursor=highest)
 
-    def _define(self, landing: Landing, view: str) -> Mapping[str, str]:
+    def _sums(self, rows: str) -> _Sums:
+        sums = f"coalesce(sum({MARK}), 0), coalesce(sum(hash({self._key}, _sp_cursor)), 0)"
+        return _Sums(*self.work.row(f"SELECT count(*), {sums} FROM {rows}"))
+
+    def _define(self, landing: Landing, view: str, *, keep: bool = False) -> Mapping[str, str]:
         layout, inputs = self.design.layout, self.design.inputs
         types = landing.define(self.work, f"{view}_raw", self.source_columns)
         wanted = [(name, inputs[name], layout.column(name).type) for name in layout.key]
@@ -108,5 +139,8 @@ class CursorIndex:
             for name, source, kind in wanted
         ]
         has_cursor = f"raw.{identifier(self.cursor.name)} IS NOT NULL AS _sp_has_cursor"
-        self.work.view(view, f"SELECT {', '.join(columns)}, {has_cursor}, {MARK}, {ROW} FROM {view}_raw AS raw")
+        # DuckDB does not know the size of Arrow data, and would build its joins on the index instead.
+        (self.work.table if keep else self.work.view)(
+            view, f"SELECT {', '.join(columns)}, {has_cursor}, {MARK}, {ROW} FROM {view}_raw AS raw"
+        )
         return types

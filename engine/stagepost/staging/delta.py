@@ -46,8 +46,10 @@ class ChangeSet:
     changed_rows: int
     """How many of its rows are new, changed or deleted."""
 
-    def read(self, select: str) -> Iterator[pa.RecordBatch]:
-        return self.work.batches(select, self.state.row_bytes)
+    def read(self, change: Change, expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """Streams a change's rows, as one column for each expression."""
+        columns = ", ".join(f"{expression} AS c{number}" for number, expression in enumerate(expressions))
+        return self.work.batches(f"SELECT {columns} FROM (\n{change.select}\n)", self.state.row_bytes)
 
 
 def change_set(work: Workspace, state: State, held: int, held_stamp: datetime | None) -> ChangeSet:

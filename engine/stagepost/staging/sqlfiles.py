@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
 
 from stagepost.core.names import digest, identifier, string
 from stagepost.core.shipped import shipped
@@ -32,12 +32,17 @@ def render(file: str, /, **values: object) -> Statement:
 
 @cache
 def _template(file: str) -> tuple[Template, str]:
-    text = (shipped("sql") / file).read_text(encoding="utf-8")
-    return _environment().from_string(text), digest(text, 64)
+    return _environment().get_template(file), digest((shipped("sql") / file).read_text(encoding="utf-8"), 64)
 
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False)
+    environment = Environment(
+        loader=FileSystemLoader(shipped("sql"), encoding="utf-8"),
+        bytecode_cache=FileSystemBytecodeCache(),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
     environment.filters |= {"name": identifier, "names": column_list, "text": string}
     return environment

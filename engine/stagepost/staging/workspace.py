@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 from uuid import uuid4
 
@@ -73,15 +74,23 @@ class Workspace:
 
     def write(self, kind: Kind, select: str, table: str | None = None) -> StoredFile:
         """Writes a file into the store. It is no part of the table until a committed state lists it."""
+        file = self.new_file(kind, table)
+        (rows,) = self.row(f"COPY (\n{select}\n) TO {string(self.store.folder / file.path)} ({PARQUET})")
+        return self.sealed(replace(file, rows=rows))
+
+    def new_file(self, kind: Kind, table: str | None = None) -> StoredFile:
         relative = f"{file_name(self.name)}/{uuid4().hex[:8]}-{kind}-{uuid4().hex[:4]}.parquet"
         if self.store.is_copy:
             relative = (self.store.scratch / relative).as_posix()
-        path = self.store.folder / relative
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (rows,) = self.row(f"COPY (\n{select}\n) TO {string(path)} ({PARQUET})")
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
-        return StoredFile(table or self.name, kind, relative, rows, path.stat().st_size, checksum(path))
+        (self.store.folder / relative).parent.mkdir(parents=True, exist_ok=True)
+        return StoredFile(table or self.name, kind, relative, rows=0, bytes=0, sha256="")
+
+    def sealed(self, file: StoredFile) -> StoredFile:
+        """A file that has been written, now safely on disk and with its size and checksum."""
+        path = self.store.folder / file.path
+        with path.open("r+b") as opened:
+            os.fsync(opened.fileno())
+        return replace(file, bytes=path.stat().st_size, sha256=checksum(path))
 
     def open(self, state: State) -> None:
         """Defines versions, ends, current_rows and sightings over a state's files."""

@@ -234,8 +234,7 @@ def foreign_rows(table: str) -> StagepostError:
 
 def _step(placement: Placement, change: Change, changes: ChangeSet, advance: Callable[[int], None]) -> Step:
     def read(expressions: list[str]) -> Iterator[pa.RecordBatch]:
-        columns = ", ".join(f"{expression} AS c{number}" for number, expression in enumerate(expressions))
-        for batch in changes.read(f"SELECT {columns} FROM (\n{change.select}\n)"):
+        for batch in changes.read(change, expressions):
             yield batch
             advance(batch.num_rows)
 

@@ -38,6 +38,7 @@ class SQLiteTarget(Target[SQLite]):
         if not database.tables():
             # Readers then go on during a load. The switch does not wait for a lock, and the other process makes it too.
             try:
+                database.execute("PRAGMA page_size = 16384")
                 database.rows("PRAGMA journal_mode = WAL")
             except TransientError:
                 database.close()

@@ -5,15 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from threading import Lock
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stagepost.contract.connection import Address
 from stagepost.core.errors import StoppedError
 from stagepost.core.schema import Column
 from stagepost.databases.base import CatalogueTable, TableName
-from stagepost.databases.sqlite import SQLite
+from stagepost.databases.sqlite import SQLite, file_mark
 from stagepost.sources.base import Ending, Read, Sink, SourceTable, Split
 from stagepost.sources.database.base import DatabaseSource, next_batch_rows
 
@@ -30,6 +32,10 @@ _CAST_BY_ARROW = {
 
 
 class SQLiteSource(DatabaseSource[SQLite]):
+    def __init__(self, address: Address, project: Path, include: tuple[str, ...], exclude: tuple[str, ...]) -> None:
+        super().__init__(address, project, include, exclude)
+        self._file_mark = file_mark(address)
+
     def connect(self) -> SQLite:
         return SQLite(self.address)
 
@@ -91,7 +97,9 @@ class SQLiteSource(DatabaseSource[SQLite]):
                     list(threads.map(ranges.read, readers))
                 second.execute("COMMIT")
             first.execute("COMMIT")
-        return Ending()
+        # Remembering the file costs a batch whenever it changes, which pays only where it saves a long scan.
+        mark = self._file_mark if request.cursor and ranges.span >= ROWS_WORTH_TWO_READERS else None
+        return Ending(memory=mark, is_as_before=mark is not None and mark == request.memory)
 
 
 class _Ranges:

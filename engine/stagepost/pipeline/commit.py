@@ -1,0 +1,54 @@
+"""Commits a staged extract's rows, rejects and cursor as one batch."""
+
+from dataclasses import replace
+
+from stagepost.pipeline.ownership import Standing
+from stagepost.pipeline.run import Run
+from stagepost.pipeline.stage import Staged
+from stagepost.staging.merge import write_batch
+from stagepost.staging.state import State
+from stagepost.staging.workspace import Workspace
+from stagepost.staging.write_through import WriteThrough, write_through
+
+ROWS_WORTH_WRITING_THROUGH = 50_000
+
+
+def commit(run: Run, work: Workspace, standing: Standing, staged: Staged) -> State | WriteThrough:
+    """A run that changes nothing leaves no batch. A large first one is handed on, to be committed as it is sent."""
+    before, state = standing.state, staged.state.next_batch()
+    is_plain = len(state.layouts) == 1 and not state.layout.sightings
+    is_first = not before.batch and run.is_recorded and state.publish
+    if is_plain and is_first and staged.counts.inserted >= ROWS_WORTH_WRITING_THROUGH:
+        return write_through(work, _completed(state, before, staged), staged.checked, staged.counts.inserted, run.id)
+    state = _completed(write_batch(work, state, staged.checked, staged.counts, staged.policy, run.id), before, staged)
+    if _content(state) == _content(before):
+        return before
+    run.store.commit(state, run.id)
+    return state
+
+
+def discard(run: Run, standing: Standing, staged: Staged) -> None:
+    for file in set(staged.state.files) - set(standing.state.files):
+        (run.store.folder / file.path).unlink()
+
+
+def _completed(state: State, before: State, staged: Staged) -> State:
+    plan, read = staged.plan, staged.extract
+    if read.index:
+        state = read.index.write(state, rows_changed=state.files != before.files)
+    elif plan.signature != before.signature:
+        state = replace(
+            state, files=state.files_with("cursor", None), cursor=state.cursor if staged.policy.is_replay else None
+        )
+    return replace(
+        state,
+        signature=plan.signature,
+        version=plan.table.version if read.ending.complete else None,
+        memory=read.ending.memory,
+        schema_changes=plan.design.schema_changes,
+        row_bytes=max(before.row_bytes, read.landing.row_bytes),
+    )
+
+
+def _content(state: State) -> State:
+    return replace(state, batch=0, batch_id="", stamp=None, schema_changes=(), row_bytes=0)

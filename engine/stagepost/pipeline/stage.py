@@ -1,0 +1,63 @@
+"""Takes a table from its source to the brink of a commit: extracted, validated and compared."""
+
+from dataclasses import dataclass, replace
+
+from stagepost.core.errors import StagepostError
+from stagepost.pipeline.extract import Extract, extract
+from stagepost.pipeline.ownership import Standing
+from stagepost.pipeline.run import Run
+from stagepost.pipeline.schedule import Job
+from stagepost.pipeline.stages import Stages
+from stagepost.pipeline.table_plan import Plan, plan_table
+from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule, write_rejects
+from stagepost.staging.state import State
+from stagepost.staging.validate import Checked, validate
+from stagepost.staging.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Staged:
+    plan: Plan
+    extract: Extract
+    checked: Checked
+    policy: Policy
+    counts: Counts
+    failures: dict[str, int]
+    state: State
+    """The table's last state, with the new layouts and rejects."""
+
+
+def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, stages: Stages) -> Staged:
+    before = standing.state
+    read = extract(
+        run, job, work, plan.table, plan.design, before, full=run.options.full or plan.signature != before.signature
+    )
+    if read.ending.table:
+        plan = plan_table(run, job, standing, read.ending.table, plan)
+    design, policy = plan.design, _policy(job, plan, read)
+
+    stages.enter("validate")
+    limits = {placement.layout.name: placement.limits for placement in plan.placements}
+    checked = validate(work, design, read.landing, limits, policy.present)
+
+    stages.enter("merge")
+    state = replace(
+        before,
+        layouts=design.layouts,
+        origin=design.origin,
+        is_model=job.is_model,
+        publish=job.publish,
+        after=job.after,
+    )
+    counts = compare(work, state, checked, read.landing.rows, policy)
+    failures = failures_by_rule(work) if counts.rejected else {}
+    return Staged(plan, read, checked, policy, counts, failures, write_rejects(work, state, checked, counts))
+
+
+def _policy(job: Job, plan: Plan, read: Extract) -> Policy:
+    load, ending = plan.design.layout.load, read.ending
+    if not ending.complete and ending.error and load == "truncate":
+        raise StagepostError(f"{ending.error} The table keeps its last complete extract.")
+    mirrors = job.is_replay or (load in ("incremental", "truncate") and job.spec.deletes == "retire")
+    present = read.present if mirrors and ending.complete else None
+    return Policy(present, may_update=job.is_replay or load != "append", is_replay=job.is_replay)
