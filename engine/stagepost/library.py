@@ -53,6 +53,8 @@ class Settings(TypedDict, total=False):
     """Allow a run that retires most of a table."""
     parent_id: int | None
     """The run that started this one."""
+    cluster: str | None
+    """The address of a Dask scheduler whose workers extract."""
     progress: bool
     """Show progress on standard error."""
 
@@ -65,6 +67,8 @@ def ingest(name: str, *, sources: Mapping[str, Rows] | None = None, **settings: 
     if not sources:
         return _perform(partial(ingest, contract), options, settings)
 
+    if not isinstance(sources, Mapping):
+        raise ContractError('`sources` maps each table\'s name to its rows, as in sources={"orders": frame}.')
     from stagepost.sources.frames.source import FrameSource
     from stagepost.sources.frames.spool import Spool, take
 
@@ -151,15 +155,14 @@ def prune(
     """Frees what is older than `keep`. Only with `history` does it remove versions."""
     from stagepost.pipeline.prune import prune
 
-    age = parse_age(keep) if isinstance(keep, str) else keep
-    return _run(partial(prune, keep=age, history=history), name, settings)
+    return _run(partial(prune, keep=_age(keep), history=history), name, settings)
 
 
 def status(name: str, *, project: Folder = ".", max_age: timedelta | str | None = None) -> "Status":
     """The last runs, and how each table stands."""
     from stagepost.pipeline.status import status
 
-    return status(_contract(name, project), max_age)
+    return status(_contract(name, project), None if max_age is None else _age(max_age))
 
 
 def write_report(name: str, *, project: Folder = ".", output: Folder | None = None) -> Path:
@@ -170,7 +173,7 @@ def write_report(name: str, *, project: Folder = ".", output: Folder | None = No
 
 
 def _contract(name: str, project: Folder) -> Contract:
-    return load_contract(name, Path(project).expanduser())
+    return load_contract(str(name), Path(project).expanduser())
 
 
 def _prepare(name: str, settings: Settings) -> tuple[Contract, Options]:
@@ -184,9 +187,14 @@ def _prepare(name: str, settings: Settings) -> tuple[Contract, Options]:
         tables=tables,
         full=settings.get("full", False),
         force=settings.get("force", False),
+        cluster=settings.get("cluster"),
         parent_id=None if parent_id is None else _whole("parent_id", parent_id),
     )
     return _contract(name, settings.get("project", ".")), options
+
+
+def _age(age: object) -> timedelta:
+    return age if isinstance(age, timedelta) else parse_age(str(age))
 
 
 def _whole(name: str, value: object) -> int:

@@ -1,4 +1,4 @@
-"""`just breadth`: other shapes of data and the other commands, through the command line and through Python; and growth."""
+"""`just breadth`: other shapes and commands, through the command line and through Python; and growth."""
 
 import argparse
 import json

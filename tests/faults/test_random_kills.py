@@ -8,6 +8,7 @@ from random import Random
 
 import pytest
 
+from stagepost.pipeline import commit
 from stagepost.pipeline.ingest import ingest
 from stagepost.pipeline.prune import prune
 from stagepost.pipeline.restore import restore
@@ -16,6 +17,11 @@ from tests.faults.story import SEED, SOAK, assert_sound, first_day, held, second
 
 KILLS_OF_EACH_STEP = 25 if SOAK else 1
 STEPS = ("first load", "delta", "restore", "prune")
+
+
+@pytest.fixture(autouse=True)
+def some_first_loads_are_written_through(monkeypatch):
+    monkeypatch.setattr(commit, "ROWS_WORTH_WRITING_THROUGH", 100)
 
 
 def job_of(step, project, first_run):

@@ -35,7 +35,8 @@ def test_every_cell_arrives_and_edits_make_exactly_their_history(project, monkey
     first = changes()
     assert (len(first), sum(inserted for inserted, _, _ in first.values()), "Password" in first) == (66, 720_150, False)
     project.source(
-        "UPDATE [HumanResources.Department] SET Name = 'Renamed', ModifiedDate = '2026-01-01 00:00:00' WHERE DepartmentID = 1;"
+        "UPDATE [HumanResources.Department] SET Name = 'Renamed', "
+        "ModifiedDate = '2026-01-01 00:00:00' WHERE DepartmentID = 1;"
         "DELETE FROM [Sales.SalesOrderDetail] WHERE SalesOrderID = 43659;"
         "INSERT INTO [Sales.Currency] VALUES ('XTS', 'Late', '2001-01-01 00:00:00')"
     )

@@ -1,9 +1,14 @@
 """A cursor is only a shortcut: whatever it misses still arrives."""
 
 import json
+import os
+import sqlite3
+import sys
+from contextlib import closing
 
 import pytest
 
+from stagepost.sources.database import sqlite
 from stagepost.staging import cursor
 from tests.support.project import counts
 
@@ -120,3 +125,20 @@ def test_the_machines_time_zone_changes_nothing(stamped):
         ("2025-01-01 09:00:00", 1),
         ("2025-01-01 09:30:00", None),
     ]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows may put off setting a file time, so it is always scanned.")
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_an_untouched_file_needs_no_scan_and_any_change_to_it_is_still_found(stamped, monkeypatch, journal):
+    monkeypatch.setattr(sqlite, "ROWS_WORTH_TWO_READERS", 1)
+    stamped.source(f"PRAGMA journal_mode = {journal}")
+    stamped.put((1, "a", "2025-01-01"), (2, "b", "2025-01-02"), (3, "c", "2025-01-03"))
+    os.utime(stamped.folder / "source.sqlite", (0, 0))
+    stamped.ingest()
+    with monkeypatch.context() as patched:
+        patched.delattr(cursor.CursorIndex, "explains")
+        assert counts(stamped.ingest()["t"]) == (1, 0, 0, 0, 1, 0)
+    with closing(sqlite3.connect(stamped.folder / "source.sqlite", isolation_level=None)) as writer:
+        writer.execute("DELETE FROM t WHERE id = 1")
+        os.utime(stamped.folder / "source.sqlite", (0, 0))
+        assert stamped.ingest()["t"].deleted == 1

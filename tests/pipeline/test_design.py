@@ -20,7 +20,8 @@ def test_found_tables_lose_their_schema_unless_two_would_clash(project):
 
 def test_a_listed_table_adjusts_one_that_include_finds_and_entity_params_mirrors_it(project):
     project.source(
-        'CREATE TABLE "HR.A" (id INT PRIMARY KEY, at DATE); CREATE TABLE "HR.B" (id INT PRIMARY KEY); CREATE TABLE c (id INT PRIMARY KEY)'
+        'CREATE TABLE "HR.A" (id INT PRIMARY KEY, at DATE); CREATE TABLE "HR.B" (id INT PRIMARY KEY); '
+        "CREATE TABLE c (id INT PRIMARY KEY)"
     )
     source = {"url": "sqlite:///source.sqlite", "include": ["*"]}
     project.contract({"B": {"chunksize": 5}, "c": {"active": False}}, source=source, defaults={"cursor": "at"})
@@ -39,7 +40,8 @@ def test_a_listed_table_adjusts_one_that_include_finds_and_entity_params_mirrors
 )
 def test_columns_decides_the_targets_columns_and_the_summary_names_the_rest(project, others, expected):
     project.source(
-        "CREATE TABLE t (ID INT PRIMARY KEY, name TEXT, secret TEXT); INSERT INTO t VALUES (1, 'a', 's'), (2, NULL, 's')"
+        "CREATE TABLE t (ID INT PRIMARY KEY, name TEXT, secret TEXT); INSERT INTO t VALUES (1, 'a', 's'), "
+        "(2, NULL, 's')"
     )
     columns = {"name": {"required": True}, "id": {}, "absent": {"type": "date"}}
     project.contract({"t": {"columns": columns, "other_columns": others, "load": "upsert"}})
@@ -56,7 +58,7 @@ def test_columns_decides_the_targets_columns_and_the_summary_names_the_rest(proj
         ({"from": "things", "key": "idd"}, "Did you mean 'id'"),
         ({"from": "things", "cursor": "when"}, "no column 'when'"),
         ({"from": "things", "load": "incremental"}, "needs a key"),
-        ({"query": "SELECT nothing FROM things"}, "no such column: nothing"),
+        ({"query": "SELECT absent FROM things"}, "no such column: absent"),
     ],
 )
 def test_a_contract_that_does_not_fit_the_source_says_why(project, table, says):

@@ -42,7 +42,8 @@ def test_a_deleted_row_that_comes_back_gets_one_new_version(two_rows):
 
 def test_clashing_and_empty_keys_are_rejected_and_pile_up_no_versions(project):
     project.source(
-        "CREATE TABLE t (a INT, b INT, v TEXT); INSERT INTO t VALUES (1, 1, 'red'), (1, 1, 'blue'), (1, NULL, 'x'), (2, 2, 'y'), (2, 2, 'y')"
+        "CREATE TABLE t (a INT, b INT, v TEXT); INSERT INTO t VALUES (1, 1, 'red'), (1, 1, 'blue'), (1, "
+        "NULL, 'x'), (2, 2, 'y'), (2, 2, 'y')"
     )
     project.contract({"t": {"key": ["a", "b"]}})
     for _ in range(3):

@@ -28,7 +28,8 @@ def test_a_kill_during_the_first_load_and_during_a_delta_changes_nothing(project
         project.ingest()
 
     project.source(
-        "CREATE TABLE t (id INT PRIMARY KEY, v TEXT, at INT); INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2), (3, 'c', 3)"
+        "CREATE TABLE t (id INT PRIMARY KEY, v TEXT, at INT); INSERT INTO t VALUES (1, 'a', 1), (2, 'b', "
+        "2), (3, 'c', 3)"
     )
     project.contract(
         {

@@ -15,7 +15,10 @@ from tests.support.project import STAGEPOST, Project, counts
 THREE = (
     "CREATE TABLE t (id INT PRIMARY KEY, v TEXT, n INT); INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2), (3, 'c', 3);"
 )
-MANY = "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200) INSERT INTO t SELECT i, 'v' FROM n;"
+MANY = (
+    "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); "
+    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200) INSERT INTO t SELECT i, 'v' FROM n;"
+)
 CURSOR = 'SELECT "cursor" FROM meta.tables'
 
 
@@ -158,7 +161,10 @@ def test_a_program_that_holds_the_staging_file_is_named(project):
     project.source(THREE)
     project.contract()
     project.ingest()
-    hold = "import duckdb, os; held = duckdb.connect('staging/job.duckdb', read_only=True); print(os.getpid(), flush=True); input()"
+    hold = (
+        "import duckdb, os; held = duckdb.connect('staging/job.duckdb', read_only=True); print(os.getpid(), "
+        "flush=True); input()"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", hold], cwd=project.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:

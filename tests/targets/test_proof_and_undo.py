@@ -119,7 +119,8 @@ def test_adopt_takes_over_another_tools_versions(any_target):
         "CREATE TABLE {{t}} (id INT, colour VARCHAR(10), ingest_datetime {stamp}, current_record {flag})".format_map(
             any_target.types
         ),
-        "INSERT INTO {t} VALUES (1, 'old', '2020-01-01', 0), (1, 'red', '2021-01-01', 1), (2, 'was', '2020-01-01', 1), (7, 'x', '2020-01-01', 0)",
+        "INSERT INTO {t} VALUES (1, 'old', '2020-01-01', 0), (1, 'red', '2021-01-01', 1), (2, 'was', "
+        "'2020-01-01', 1), (7, 'x', '2020-01-01', 0)",
     )
     assert any_target.run(partial(deploy, adopt=True)).ok
     assert counts(any_target.ingest()["t"]) == (3, 0, 1, 1, 1, 0)

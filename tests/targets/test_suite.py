@@ -5,7 +5,9 @@ from functools import partial
 
 import pytest
 
+from stagepost.pipeline import commit
 from stagepost.pipeline.deploy import definitions, deploy
+from stagepost.pipeline.verify import verify
 from tests.support.project import counts
 
 COLOURS = (
@@ -136,7 +138,8 @@ def test_awkward_names_load_and_stay_the_same(any_target):
 def test_a_table_that_the_user_made_is_matched_by_name_and_rejects_what_it_cannot_hold(any_target):
     any_target.source(
         "CREATE TABLE t (id INT PRIMARY KEY, code TEXT, price TEXT, extra TEXT);"
-        "INSERT INTO t VALUES (1, 'abc', '1.25', 'x'), (2, 'abcdef', '1', 'x'), (3, 'a', '1.239', 'x'), (4, NULL, '1', 'x')"
+        "INSERT INTO t VALUES (1, 'abc', '1.25', 'x'), (2, 'abcdef', '1', 'x'), (3, 'a', '1.239', 'x'), "
+        "(4, NULL, '1', 'x')"
     )
     any_target.contract()
     stamps = "ingest_datetime {stamp}, current_record {flag}".format_map(any_target.types)
@@ -218,3 +221,18 @@ def test_deploy_creates_empty_tables_that_ingest_then_fills(any_target):
     assert any_target.run(deploy).ok
     assert (any_target.rows(VALUES), any_target.rows("SELECT table_name FROM {entity_params}")) == ([], [("t",)])
     assert counts(any_target.ingest()["t"]) == (3, 0, 3, 0, 0, 0)
+
+
+def test_a_first_batch_that_is_stored_as_it_is_sent_is_whole_in_both_places_or_in_neither(any_target, monkeypatch):
+    monkeypatch.setattr(commit, "ROWS_WORTH_WRITING_THROUGH", 1)
+    any_target.source(
+        COLOURS + "ALTER TABLE t ADD price DECIMAL(20,2) DEFAULT 1.25; "
+        "ALTER TABLE t ADD at TIMESTAMPTZ DEFAULT '2025-01-01 09:00Z'"
+    )
+    any_target.contract({"t": {"cursor": "id"}, "strict": {"from": "t", "load": "upsert"}})
+    any_target.execute("CREATE TABLE {strict} (id INT PRIMARY KEY, CHECK (id < 3))")
+    assert "taken back" in any_target.run().reason
+    assert any_target.staged("SELECT table_name, current_rows FROM meta.tables") == [("t", 3)]
+    any_target.source("DELETE FROM t WHERE id = 3")
+    assert counts(any_target.ingest(full=True)["t"]) == (2, 0, 0, 0, 2, 1)
+    assert any_target.run(verify).ok

@@ -167,7 +167,8 @@ class _Document:
         last, start = list(content.items())[-1]
         if last != "type" or not re.fullmatch(r"\w+\(\d+", str(start)):
             raise ContractError(
-                f"{self.where((*place, rest))}: a key after `{last}` has no value. Put quotes around a value with a comma."
+                f"{self.where((*place, rest))}: a key after `{last}` has no value. "
+                "Put quotes around a value with a comma."
             )
         content[last] = f"{start},{rest}"
 

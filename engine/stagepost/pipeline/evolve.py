@@ -1,4 +1,4 @@
-"""Reconciles a table's design with the layout that its history is stored in. Columns are added and widened, never lost."""
+"""Reconciles a table's design with its stored layout. Columns are added and widened, never lost."""
 
 from dataclasses import replace
 
@@ -7,22 +7,30 @@ from stagepost.core.schema import Column, Layout, find_column
 from stagepost.staging.design import Design
 from stagepost.staging.state import State
 
-_AFRESH = "or give the table a new name, with `from`, to start it afresh beside the old one"
+
+class IncompatibleError(StagepostError):
+    """The design can't hold the table's history."""
 
 
 def evolve(design: Design, state: State) -> Design:
-    stored = state.layouts
-    if not state.stored("versions"):
-        return design
+    try:
+        return _evolve(design, state.layouts) if state.stored("versions") else design
+    except IncompatibleError as error:
+        remake = f"build it again from its raw rows with `stagepost replay CONTRACT -t {state.name} --force`"
+        rename = "give the table a new name, with `from`, to start it afresh beside the old one"
+        raise IncompatibleError(f"{error}, or {remake if state.can_be_remade else rename}.") from None
+
+
+def _evolve(design: Design, stored: tuple[Layout, ...]) -> Design:
     new, old = design.layout, stored[0]
-    if new.load != old.load:
-        raise StagepostError(
-            f"It was loaded by {old.load} and the contract now says {new.load}. Set load: {old.load} again, {_AFRESH}."
-        )
     if sorted(map(str.casefold, new.key)) != sorted(map(str.casefold, old.key)):
-        raise StagepostError(
-            f"Its key was ({', '.join(old.key)}) and is now ({', '.join(new.key)}), which its history does not follow. "
-            f"Set the old `key`, {_AFRESH}."
+        was, now = (f"({', '.join(key)})" if key else "none" for key in (old.key, new.key))
+        raise IncompatibleError(
+            f"Its key was {was} and is now {now}, which its stored rows do not follow. Set the old `key`"
+        )
+    if new.load != old.load:
+        raise IncompatibleError(
+            f"It was loaded by {old.load} and the contract now says {new.load}. Set load: {old.load} again"
         )
     # The shape of JSON follows the data, in which a field that is absent or narrow today has not changed.
     from_data = any(column.path for column in new.columns)
@@ -39,6 +47,7 @@ def evolve(design: Design, state: State) -> Design:
         ),
         declared={spelled[name.casefold()]: one for name, one in design.declared.items()},
         schema_changes=tuple(changes),
+        added=tuple(name for name in layouts[0].names if name not in old.names and not from_data),
     )
 
 
@@ -68,9 +77,9 @@ def _kept(column: Column, was: Column, label: str, changes: list[str], from_data
     if column.type == was.type or (from_data and not column.type.holds(was.type)):
         return replace(column, type=was.type)
     if not column.type.holds(was.type):
-        raise StagepostError(
+        raise IncompatibleError(
             f"Column {label} was {was.type} and is now {column.type}, which cannot hold its history. Declare it as "
-            f'columns: {{{was.name}: {{type: "{was.type}"}}}} with other_columns: keep, {_AFRESH}.'
+            f'columns: {{{was.name}: {{type: "{was.type}"}}}} with other_columns: keep'
         )
     changes.append(f"Column {label} widened from {was.type} to {column.type}.")
     return column

@@ -9,10 +9,10 @@ from stagepost.core.errors import ContractError, StagepostError
 from stagepost.core.names import suggestion
 from stagepost.pipeline.extract import on_cluster
 from stagepost.pipeline.models import model_jobs
+from stagepost.pipeline.reclean import load_as_cleaned_today
 from stagepost.pipeline.references import loads_after
 from stagepost.pipeline.run import Options, Run, execute, retrying
 from stagepost.pipeline.schedule import Job, run_jobs
-from stagepost.pipeline.table import load_table
 from stagepost.report.log import LOG
 from stagepost.report.rejects import clear_reports
 from stagepost.report.results import RunResult
@@ -28,7 +28,7 @@ def ingest(contract: Contract, options: Options, source: Source | None = None) -
     def job(run: Run) -> None:
         with source_jobs(run, source) as jobs, on_cluster(run, chosen(jobs, options.tables)) as wanted:
             clear_samples(run)
-            run_jobs(run, wanted, load_table)
+            run_jobs(run, wanted, load_as_cleaned_today)
             for name in (name for name, result in run.results.items() if result.status == "skipped"):
                 clear_reports(contract, name)
             mirror_contract(run, jobs)
@@ -60,7 +60,9 @@ def chosen(jobs: Sequence[Job], tables: Sequence[str]) -> list[Job]:
     by_name = {job.name.casefold(): job for job in jobs}
     for name in tables:
         if name.casefold() not in by_name:
-            raise ContractError(f"The contract has no table '{name}'.{suggestion(name, (job.name for job in jobs))}")
+            known = [job.name for job in jobs]
+            advice = suggestion(name, known) or f" It has: {', '.join(known[:30])}."
+            raise ContractError(f"The contract has no table '{name}'.{advice}")
         if not by_name[name.casefold()].spec.active:
             raise ContractError(f"'{name}' has active: false in the contract.")
     names = {by_name[name.casefold()].name for name in tables} or {job.name for job in jobs if job.spec.active}

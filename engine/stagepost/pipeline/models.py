@@ -1,22 +1,16 @@
 """The project's SQL models, as jobs for the pipeline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from stagepost.core.clock import now_after
-from stagepost.core.errors import ContractError, StagepostError
-from stagepost.pipeline.design import design_table
-from stagepost.pipeline.ownership import Standing
+from stagepost.core.errors import ContractError
 from stagepost.pipeline.references import loads_after
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.report.log import LOG
-from stagepost.sources.base import SourceTable
 from stagepost.sources.model import ModelSource, unknown_table
 from stagepost.staging.models import Model, read_models
 from stagepost.staging.models_catalog import SCHEMAS
-from stagepost.staging.state import State
 
 
 def model_jobs(run: Run, tables: Sequence[str]) -> list[Job]:
@@ -47,29 +41,6 @@ def model_jobs(run: Run, tables: Sequence[str]) -> list[Job]:
         source = ModelSource(run.store, model, present)
         jobs.append(Job(name, spec, source, after, is_model=True, publish=model.header.publish))
     return jobs
-
-
-def reshaped(job: Job, standing: Standing, table: SourceTable) -> Standing:
-    """A model whose columns or key have changed starts afresh: its rows can always be made again."""
-    state = standing.state
-    if not (job.is_model and state.layouts):
-        return standing
-    # What was rebuilt from the target has no origin, and does not know that it is a model.
-    if not state.is_model and (state.origin.name or state.layout.load != "truncate"):
-        raise StagepostError(f"{table.origin}: '{job.name}' is a table that was loaded earlier. Rename the file.")
-    shapes = {
-        (tuple((column.name, column.type, column.required) for column in layout.columns), layout.key)
-        for layout in (design_table(job.name, job.spec, table).layout, state.layout)
-    }
-    if len(shapes) == 1:
-        return standing
-    afresh = replace(
-        State(state.name, batch=state.batch, batch_id=state.batch_id, stamp=state.stamp, displaced=state.displaced),
-        base=state.batch + 1,
-        pruned_before=now_after(state.stamp),
-    )
-    note = "Its columns or key changed, so it was made afresh."
-    return replace(standing, state=afresh, held=0, notes=(*standing.notes, note))
 
 
 def _by_name(models: Sequence[Model], tables: Sequence[str]) -> dict[str, Model]:

@@ -25,6 +25,8 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
     plan, ending, counts = staged.plan, staged.extract.ending, staged.counts
     notes = [*standing.notes, *plan.design.notes, *ending.notes, *staged.checked.notes]
     notes += [*(note for one in plan.placements for note in one.notes), *_remarks(run, work, staged)]
+    if counts.rejected and staged.policy.is_replay:
+        notes.append("A row that is rejected now keeps the version that was loaded before.")
     result = TableResult(
         "succeeded",
         **asdict(counts),
@@ -45,7 +47,7 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
         return replace(result, status="failed", error=str(stopped), loaded=False, inserted=0, updated=0, deleted=0)
     error = ending.error
     if counts.rejected and not plan.table.rejects_expected:
-        error = error or f"The good rows load, but {counts.rejected:,} were rejected. They are in {reject_file}."
+        error = error or f"The good rows load. Rejected: {counts.rejected:,}, listed in {reject_file}."
     return replace(result, status="failed", error=error) if error else result
 
 

@@ -55,7 +55,10 @@ def settle(run: Run, work: Workspace, *, thorough: bool = False) -> Standing:
 
 
 def unpublished(run: Run, name: str) -> Standing:
-    """A table that stays in staging has no standing in the target. It is a model, so damage just means building it again."""
+    """A table that stays in staging has no standing in the target.
+
+    It is a model, so damage just means building it again.
+    """
     state = run.store.state(name)
     if run.store.damaged(state):
         state = State(name, batch=state.batch, base=state.batch + 1, stamp=state.stamp)

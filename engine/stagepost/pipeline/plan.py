@@ -2,9 +2,9 @@
 
 from stagepost.contract.model import Contract
 from stagepost.pipeline.ingest import chosen, source_jobs
+from stagepost.pipeline.reclean import load_as_cleaned_today
 from stagepost.pipeline.run import Options, Run, execute
 from stagepost.pipeline.schedule import run_jobs
-from stagepost.pipeline.table import load_table
 from stagepost.report.results import RunResult
 from stagepost.staging.access import read_store
 
@@ -12,7 +12,7 @@ from stagepost.staging.access import read_store
 def plan(contract: Contract, options: Options) -> RunResult:
     def job(run: Run) -> None:
         with source_jobs(run) as jobs:
-            run_jobs(run, chosen(jobs, options.tables), load_table)
+            run_jobs(run, chosen(jobs, options.tables), load_as_cleaned_today)
 
     return execute(
         contract, options, "plan", job, read_store(contract, or_empty=True, from_source=True), recorded=False

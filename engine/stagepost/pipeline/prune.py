@@ -1,4 +1,4 @@
-"""Frees what is older than a given age and no longer needed: raw forms, earlier rejects, logs, and versions if asked."""
+"""Frees what is past a given age and no longer needed: raw forms, earlier rejects, logs, and versions if asked."""
 
 import re
 from contextlib import suppress

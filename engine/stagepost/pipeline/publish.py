@@ -15,6 +15,7 @@ from stagepost.staging.delta import change_set
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 from stagepost.staging.write_through import WriteThrough
+from stagepost.targets.ledger import Marker
 from stagepost.targets.placement import Placement
 from stagepost.targets.publisher import foreign_rows
 
@@ -36,8 +37,9 @@ def publish(
     if not standing.is_published:
         check_limits(work, state, placements)
     found = standing.found
-    if state.is_model and found.marker and found.marker.ours and found.marker.layouts != state.layouts:
-        # A model's rows are all staged, and `deploy` replaces a table that holds no batch and has another layout.
+    if found.marker and found.marker.ours and found.marker.layouts != state.layouts and _is_remade(state, found.marker):
+        publisher.refuse_foreign_rows(found)
+        # Its rows are all staged, and `deploy` replaces a table that holds no batch and has another layout.
         emptied = replace(found.marker, batch_id="", stamp=None)
         publisher.set_marker(found.marker, emptied)
         found, standing = replace(found, marker=emptied, has_rows=False), replace(standing, held=0)
@@ -69,6 +71,11 @@ def publish(
             ) from error
     run.store.note_published(state, standing.state)
     return sent
+
+
+def _is_remade(state: State, marker: Marker) -> bool:
+    is_newer = state.pruned_before and marker.stamp and marker.stamp < state.pruned_before
+    return state.is_model or bool(is_newer)
 
 
 def publish_stored(run: Run, work: Workspace, standing: Standing, state: State) -> int:

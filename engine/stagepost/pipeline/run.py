@@ -77,7 +77,10 @@ def execute(
     *,
     recorded: bool = True,
 ) -> RunResult:
-    """Does a job on `store`, by default the locked one. Only a wrong call or contract raises: the rest is in the result."""
+    """Does a job on `store`, by default the locked one.
+
+    Only a wrong call or contract raises: the rest is in the result.
+    """
     began = time.monotonic()
     run, error = None, None
     with nullcontext(options.log) if options.log else run_log(contract, options.echo) as log:

@@ -8,7 +8,7 @@ from stagepost.pipeline.ownership import Standing
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.pipeline.stages import Stages
-from stagepost.pipeline.table_plan import Plan, plan_table
+from stagepost.pipeline.table_plan import Plan, identity, plan_table
 from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule, write_rejects
 from stagepost.staging.state import State
 from stagepost.staging.validate import Checked, validate
@@ -48,6 +48,7 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
         is_model=job.is_model,
         publish=job.publish,
         after=job.after,
+        identity=identity(run, job, design.layout),
     )
     counts = compare(work, state, checked, read.landing.rows, policy)
     failures = failures_by_rule(work) if counts.rejected else {}
@@ -60,4 +61,6 @@ def _policy(job: Job, plan: Plan, read: Extract) -> Policy:
         raise StagepostError(f"{ending.error} The table keeps its last complete extract.")
     mirrors = job.is_replay or (load in ("incremental", "truncate") and job.spec.deletes == "retire")
     present = read.present if mirrors and ending.complete else None
-    return Policy(present, may_update=job.is_replay or load != "append", is_replay=job.is_replay)
+    return Policy(
+        present, may_update=job.is_replay or load != "append", added=plan.design.added, is_replay=job.is_replay
+    )

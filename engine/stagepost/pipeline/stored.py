@@ -19,7 +19,8 @@ def stored_tables(run: Run) -> list[State]:
     if not states:
         name = run.contract.name
         raise StagepostError(
-            f"Nothing is staged for '{name}'. Run `stagepost ingest {name}`, or `stagepost restore {name} --from-target`."
+            f"Nothing is staged for '{name}'. Run `stagepost ingest {name}`, "
+            f"or `stagepost restore {name} --from-target`."
         )
     for name in run.options.tables:
         if name.casefold() not in states:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from stagepost.core.errors import StoppedError
+from stagepost.pipeline.afresh import reshaped
 from stagepost.pipeline.commit import commit, discard
-from stagepost.pipeline.models import reshaped
 from stagepost.pipeline.outcome import clearing_reports, outcome, report_rejects
 from stagepost.pipeline.ownership import settle, unpublished
 from stagepost.pipeline.publish import publish
@@ -25,7 +25,7 @@ def load_table(run: Run, job: Job) -> TableResult:
         standing = settle(run, work) if job.publish else unpublished(run, job.name)
         with clearing_reports(run, job.name):
             table = describe(job, standing.state)
-            standing = reshaped(job, standing, table)
+            standing = reshaped(run, job, work, standing, table)
             plan = plan_table(run, job, standing, table)
             is_met = plan.is_met_by(standing.state) and not run.options.full
             staged = None if is_met else stage(run, job, work, standing, plan, stages)

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from stagepost.contract.model import ColumnSpec, TableSpec
 from stagepost.core.names import digest
+from stagepost.core.schema import Layout
 from stagepost.pipeline.design import design_table
 from stagepost.pipeline.evolve import evolve
 from stagepost.pipeline.ownership import Standing
@@ -11,6 +13,7 @@ from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.sources.base import SourceTable
 from stagepost.staging.design import Design
+from stagepost.staging.project_sql import project_macros
 from stagepost.staging.state import State
 from stagepost.targets.ledger import Entity
 from stagepost.targets.placement import Placement
@@ -56,6 +59,24 @@ def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable, earli
         return Plan(table, design, earlier.placements, earlier.signature)
     signature = earlier.signature if earlier else _signature(run, job, design)
     return Plan(table, design, run.publisher.place(design.layouts, standing.found), signature)
+
+
+def identity(run: Run, job: Job, layout: Layout) -> str:
+    """A digest of the cleaning that decides whether an incoming row is one that `append` or `upsert` holds already."""
+    names = {"append": layout.names, "upsert": layout.key}.get(layout.load, ())
+    declared = {name.casefold(): column for name, column in job.spec.columns.items()}
+    ways = {
+        name: way
+        for name in sorted(map(str.casefold, names))
+        if name in declared and (way := _cleaning(declared[name]))
+    }
+    macros = [file.checksum for file in project_macros(run.contract)] if ways else []
+    return digest(repr((ways, macros, _cleaning(job.spec) if names else {})), 32)
+
+
+def _cleaning(spec: ColumnSpec | TableSpec) -> dict[str, object]:
+    keys = ("clean", "clean_sql", "keep_case", "date_order", "decimal", "null_values")
+    return {key: value for key in keys if (value := getattr(spec, key, None))}
 
 
 def _signature(run: Run, job: Job, design: Design) -> str:

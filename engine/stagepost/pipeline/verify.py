@@ -141,6 +141,8 @@ def _with_source(result: RunResult, planned: RunResult) -> RunResult:
         error = (
             f"{differing:,} rows differ between the source and staging. `stagepost ingest --full` loads them."
             if differing
+            else f"Source rows that stand rejected, and so are not in staging: {against.rejected:,}."
+            if against.error and against.loaded and against.rejected
             else against.error
         )
         samples = (

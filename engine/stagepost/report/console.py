@@ -98,9 +98,10 @@ def _api_totals(run: RunResult) -> list[str]:
     endpoints = [table for table in run.tables.values() if "pages" in table.counters]
     items = sum(table.read for table in endpoints)
     pages, tables = (sum(table.counters.get(name, 0) for table in endpoints) for name in ("pages", "tables"))
+    totals = {"endpoint": len(endpoints), "item": items, "page": pages, "table": tables}
     rate = items / max(run.seconds, 0.01)
     return [
-        f"{len(endpoints)} endpoints, {items:,} items, {pages:,} pages, {tables:,} tables, {rate:,.0f} items/s."
+        f"{', '.join(f'{count:,} {what}' + 's' * (count != 1) for what, count in totals.items())}, {rate:,.0f} items/s."
     ] * bool(endpoints)
 
 

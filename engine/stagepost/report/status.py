@@ -106,6 +106,7 @@ def status_text(status: Status) -> str:
         for name, table in status.tables.items()
     ]
     blocks = [
+        [printable(status.contract)],
         grid(["run", "started (UTC)", "command", "status", *COUNTS], runs) if runs else [],
         grid(["table", "status", "last success", "cursor", "rows", "rejects"], tables) if tables else [],
         [printable(f"{name}: {table.error}") for name, table in status.tables.items() if table.error],

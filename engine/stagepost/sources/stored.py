@@ -43,7 +43,7 @@ class StoredSource(Source):
             origin.name,
             origin.columns,
             key=tuple(dict(origin.inputs).get(name, name) for name in layout.key),
-            default_load=layout.load,
+            default_load=layout.load if layout.key else "upsert" if origin.rejects_expected else "incremental",
             keyless_load=layout.load,
             children=_children(state),
             sightings=layout.sightings,

@@ -78,7 +78,10 @@ def change_set(work: Workspace, state: State, held: int, held_stamp: datetime | 
         changed -= work.count(f"FROM gone SEMI JOIN ({own[-1].select}) USING ({column_list(layout.key)})")
     if layout.sightings and held:
         older = "SELECT * FROM current_rows WHERE _sp_id < (getvariable('first_unsent')::BIGINT << 40)"
-        seen = f"FROM sightings SEMI JOIN ({older}) USING ({column_list(layout.key)}) WHERE {LAST_SEEN} > {string(held_stamp)}"
+        seen = (
+            f"FROM sightings SEMI JOIN ({older}) USING ({column_list(layout.key)}) WHERE {LAST_SEEN} > "
+            f"{string(held_stamp)}"
+        )
         changes.append(Change(layout, "update", (LAST_SEEN,), layout.key, seen, work.count(seen)))
     return ChangeSet(work, state, tuple(change for change in changes if change.affects), not held, changed)
 

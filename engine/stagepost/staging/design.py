@@ -20,6 +20,8 @@ class Design:
     """The source column that reading may take as a shortcut."""
     notes: tuple[str, ...] = ()
     schema_changes: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    """The columns that held rows lack."""
 
     @property
     def layout(self) -> Layout:

@@ -18,6 +18,7 @@ def blamed_on(place: str) -> Iterator[None]:
         yield
     except _MISTAKES as error:
         said = re.split(r"\s*(?:LINE \d+:|Candidate functions:)", str(error))[0]
+        said = re.sub(r', "(?:\w+\.)?_sp_\w+"|"(?:\w+\.)?_sp_\w+"(?:, )?', "", said)
         raise StagepostError(f"{place} does not work: {' '.join(said.split())}") from error
 
 

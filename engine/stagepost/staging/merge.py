@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from stagepost.core.errors import StagepostError
-from stagepost.core.names import FILE, string
+from stagepost.core.names import FILE, identifier, string
 from stagepost.staging.compact import compact
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State, StoredFile
@@ -31,6 +31,8 @@ class Policy:
     present: str | None
     """The relation that has every key in the source. None where absent rows are to stay."""
     may_update: bool = True
+    added: tuple[str, ...] = ()
+    """New columns. They can't tell which held row an incoming one is, and under any load method they get filled."""
     is_replay: bool = False
     """The rows come from the store, so they say nothing new about the source."""
 
@@ -47,15 +49,22 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
         return _balanced(Counts(read, rejected, inserted=work.count("FROM accepted"), unchanged=checked.overtaken))
 
     work.open(state)
-    compared = [column.name for column in layout.columns if column.compared and column.name not in layout.key]
+    compared = [
+        column.name for column in layout.columns if column.compared and column.name not in layout.key + policy.added
+    ]
     if layout.key:
         work.table("compared", work.sql("merge/compare_by_key.sql", key=layout.key, compared=compared))
     else:
         file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
-        work.table("compared", work.sql("merge/compare_by_values.sql", compared=compared, file=file))
+        work.table("compared", work.sql("merge/compare_by_values.sql", compared=compared or layout.names, file=file))
     if not policy.may_update:
         rule, refused = string(f"changed_{'_'.join(layout.key)}"), "FROM compared WHERE changed AND _sp_id IS NOT NULL"
         work.db.execute(f"INSERT INTO failures SELECT _sp_row, {rule} {refused}; DELETE {refused}")
+    if policy.added:
+        filled = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in policy.added)
+        work.db.execute(
+            f"UPDATE compared SET changed = true WHERE _sp_row IN (SELECT _sp_row FROM accepted WHERE {filled})"
+        )
     rejected, inserted, updated, unchanged = work.row(
         "SELECT (SELECT count(DISTINCT _sp_row) FROM failures), count(*) FILTER (_sp_id IS NULL), "
         "count(_sp_id) FILTER (changed), count(*) FILTER (NOT changed) FROM compared"

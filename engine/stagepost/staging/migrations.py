@@ -16,7 +16,8 @@ def migrate(manifest: duckdb.DuckDBPyConnection, label: str) -> None:
         applied = []
     if len(applied) > len(known):
         raise StagepostError(
-            f"{label} has format {len(applied)}, and this Stagepost knows formats up to {len(known)}. Upgrade Stagepost."
+            f"{label} has format {len(applied)}, and this Stagepost knows formats up to {len(known)}. "
+            "Upgrade Stagepost."
         )
     for (name, text), (_, checksum) in zip(known, applied, strict=False):
         if digest(text, 64) != checksum:

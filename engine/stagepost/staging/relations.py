@@ -66,7 +66,7 @@ class Relations:
         return render("merge/current.sql", versions=f"({self.versions(layout)})", ends=f"({self.ends()})").rendered
 
     def rejects(self) -> str:
-        """The rows that stand rejected, as text, with _sp_file, _sp_line, _sp_reject, _sp_text and the list _sp_reasons."""
+        """The rejected rows as text, with _sp_file, _sp_line, _sp_reject, _sp_text and the list _sp_reasons."""
         columns = {column.name: "VARCHAR" for column in self.state.origin.columns}
         places = {
             FILE: "VARCHAR",
@@ -100,7 +100,8 @@ class Relations:
             return views
         places = f"{FILE} AS source_file, {LINE} AS source_line"
         return views | {
-            "rejects": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_reject, _sp_text, _sp_reasons), {places}, _sp_text AS source_text, "
+            "rejects": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_reject, _sp_text, _sp_reasons), {places}, "
+            "_sp_text AS source_text, "
             f"array_to_string(_sp_reasons, '; ') AS rejection_reason FROM ({self.rejects()})",
             "landing": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_run, _sp_at, _sp_current), {places}, "
             f"_sp_run AS ingest_run_id FROM ({self.landed()})",

@@ -57,6 +57,8 @@ class State:
     origin: Origin = Origin()
     signature: str = ""
     """A digest of the source's shape and the contract's rules. Shortcuts hold only while it stays the same."""
+    identity: str = ""
+    """A digest of the cleaning that decides which held row an incoming one is, where absent rows stay."""
     version: str | None = None
     cursor: str | None = None
     memory: Any = None
@@ -80,6 +82,11 @@ class State:
             if self.layout.load == "incremental"
             else self.current_rows
         )
+
+    @property
+    def can_be_remade(self) -> bool:
+        """Whether building it again from its raw rows would lose nothing that the target holds."""
+        return len(self.layouts) == 1 and self.layout.load != "incremental" and not self.layout.sightings
 
     def next_batch(self) -> "State":
         return replace(self, batch=self.batch + 1, batch_id=uuid4().hex, stamp=now_after(self.stamp), schema_changes=())

@@ -132,7 +132,8 @@ class Store:
     def note_unstarted(self, command: str, error: str) -> None:
         """Records a run that failed before it could take a run id."""
         self.rows(
-            f"INSERT INTO meta.runs VALUES (0, {string(command)}, NULL, '{now()}', '{now()}', 'failed', {string(error)})"
+            f"INSERT INTO meta.runs VALUES (0, {string(command)}, NULL, '{now()}', '{now()}', 'failed', "
+            f"{string(error)})"
         )
 
     def last_run_id(self) -> int:
@@ -166,7 +167,8 @@ class Store:
             f"error = {string(error) if error else 'NULL'} WHERE run_id = {run_id}",
             f"INSERT INTO meta.results {_values(outcomes)}" if outcomes else "",
             f"INSERT INTO meta.statements {_values(texts)}" if texts else "",
-            f"UPDATE meta.batches SET published = true FROM ({_values(self._published.items())}) AS sent (name, number) "
+            f"UPDATE meta.batches SET published = true FROM ({_values(self._published.items())}) AS sent "
+            "(name, number) "
             "WHERE table_name = name AND batch <= number::INTEGER AND NOT published AND NOT voided"
             if self._published
             else "",

@@ -82,7 +82,8 @@ def mending_changes(work: Workspace, layout: Layout, *, remove_extra: bool) -> t
     others = tuple(name for name in every if name not in layout.key)
     work.table("mended", work.sql("verify/mended_keys.sql", layout=layout, remove_extra=remove_extra))
     removed, updated, inserted = work.row(
-        "SELECT sum(_sp_held) FILTER (NOT _sp_in_place), count_if(_sp_in_place), sum(_sp_staged) FILTER (NOT _sp_in_place) FROM mended"
+        "SELECT sum(_sp_held) FILTER (NOT _sp_in_place), count_if(_sp_in_place), "
+        "sum(_sp_staged) FILTER (NOT _sp_in_place) FROM mended"
     )
     in_place, again = (
         f"FROM staged_rows SEMI JOIN (FROM mended WHERE {test}) USING ({key})"

@@ -93,7 +93,8 @@ class Ledger:
                     self._create(database, layout)
                 elif missing := [name for name in layout.names if not find_column(existing[layout.name].columns, name)]:
                     raise StagepostError(
-                        f"{existing[layout.name].name} in {self.target.address} has the name of a bookkeeping table, but "
+                        f"{existing[layout.name].name} in {self.target.address} has the name of a "
+                        "bookkeeping table, but "
                         f"lacks its columns {', '.join(missing)}. Add them, rename that table, or use another schema."
                     )
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import CURRENT
 from stagepost.core.schema import Layout, find_column
-from stagepost.databases.base import CatalogueTable, Database
+from stagepost.databases.base import CatalogueTable, Database, TableName
 from stagepost.staging.delta import Change, ChangeSet
 from stagepost.targets.base import Target
 from stagepost.targets.fit import fit_existing, fit_new
@@ -109,7 +109,7 @@ class Publisher:
         by_name = {placement.layout.name: placement for placement in placements}
         steps = (_step(by_name[change.layout.name], change, changes, advance) for change in changes.changes)
         with self.target.pool.lend() as database:
-            held = self._count(database, root) if changes.replaces else marker.rows
+            held = self._count(database, root.table) if changes.replaces else marker.rows
             # Rows that others added to a table which is only ever appended to can stay where they are.
             adds_only = changes.replaces and not marker.rows and not root.layout.key and root.layout.load == "append"
             if held > marker.rows and not adds_only:
@@ -125,6 +125,12 @@ class Publisher:
             )
             self.target.deliver(database, delivery)
         return after
+
+    def refuse_foreign_rows(self, found: Found) -> None:
+        if found.table and found.marker:
+            with self.target.pool.lend() as database:
+                if self._count(database, found.table.name) > found.marker.rows:
+                    raise foreign_rows(found.marker.table)
 
     def take_over(self, marker: Marker) -> Marker:
         """Makes this store the table's owner. The store that it displaces stops when it next runs."""
@@ -215,8 +221,8 @@ class Publisher:
         return bool(found[0][0])
 
     @staticmethod
-    def _count(database: Database, placement: Placement) -> int:
-        return int(database.rows(f"SELECT COUNT(*) FROM {database.qualified(placement.table)}")[0][0])
+    def _count(database: Database, table: TableName) -> int:
+        return int(database.rows(f"SELECT COUNT(*) FROM {database.qualified(table)}")[0][0])
 
 
 def _referenced(markers: Sequence[Marker]) -> set[str]:

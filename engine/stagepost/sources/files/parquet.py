@@ -71,6 +71,15 @@ def logical_type(kind: pa.DataType) -> Type:
     return next((logical for test, logical in _PLAIN_TYPES if test(kind)), types.TEXT)
 
 
+def _overflows(decimals: pa.Array) -> bool:
+    """Arrow lets a value have more digits than its type says, as DuckDB's HUGEINT does. As text, it is rejected."""
+    try:
+        decimals.validate(full=True)
+    except pa.ArrowInvalid:
+        return True
+    return False
+
+
 def flat(values: pa.Array) -> pa.Array:
     """Lists and structs as JSON, and what the staging area has no exact type for as text."""
     kind = values.type
@@ -78,7 +87,7 @@ def flat(values: pa.Array) -> pa.Array:
         return flat(values.dictionary_decode())
     if pa.types.is_float16(kind):
         return values.cast(pa.float32())
-    if pa.types.is_decimal256(kind):
+    if pa.types.is_decimal256(kind) or (pa.types.is_decimal(kind) and _overflows(values)):
         return values.cast(pa.string())
     if isinstance(kind, pa.BaseExtensionType) and kind.extension_name != "arrow.uuid":
         return flat(values.storage)

@@ -52,7 +52,10 @@ class Folder:
         taken = {file.label for spec in listed.values() if spec.from_ for file in self._matching(spec.from_)}
         found = {file.label: file for pattern in include for file in self._included(pattern)}
         if not found and not listed:
-            raise StagepostError(f"`include` matches no CSV, Excel, Parquet or JSON file in {self.root}.")
+            raise StagepostError(
+                f"No CSV, Excel, Parquet or JSON file in {self.root} matches {', '.join(include)}. "
+                "Subfolders are searched only where a pattern names them."
+            )
         free = [file for label, file in found.items() if label not in taken]
         uses = Counter(_stem(file).casefold() for file in free)
         tables = dict(listed)
