@@ -12,6 +12,7 @@ from decimal import Decimal
 from threading import Thread, Timer
 from uuid import UUID
 
+import duckdb
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -221,3 +222,11 @@ def test_a_used_or_failing_stream_never_passes_for_the_table(project, load):
 def test_what_is_not_rows_is_refused_with_the_reason(load, rows, message):
     with pytest.raises(stagepost.ContractError, match=message):
         load(rows)
+
+
+def test_a_number_with_more_digits_than_its_arrow_type_says_is_rejected(project):
+    project.contract({"t": {}}, source={})
+    rows = duckdb.sql(f"SELECT unnest([1, {2**127 - 1}]::HUGEINT[]) AS h")
+    table = stagepost.ingest("job", project=project.folder, sources={"t": rows}).tables["t"]
+    assert (table.inserted, table.failures) == (1, {"invalid_h": 1})
+    assert project.staged("SELECT h FROM rejects.t") == [(str(2**127 - 1),)]

@@ -16,7 +16,7 @@ from tests.bench.timing import Timing, print_table, timed
 from tests.bench.tools import TOOLS, Work
 from tests.support import servers
 
-PEER_LIMIT = 55
+SNAPSHOT_LIMIT = 70
 ITEMS_PER_MILLION_ROWS = 20_000
 
 
@@ -91,7 +91,7 @@ class Bench:
                 if number and scenario.kind == "cursor":
                     work = replace(work, since=str(query("SELECT max(modified) FROM t")[0][0])[:19].replace(" ", "T"))
                 command, env = tool.command(work)
-                timing = timed(command, work.folder, env, PEER_LIMIT if step.title else 600)
+                timing = timed(command, work.folder, env, SNAPSHOT_LIMIT if step.changed else 300)
                 if not timing.problem and not self._is_right(scenario, step, tool, query):
                     timing = replace(timing, problem=f"wrong ({timing})")
                 if step.title:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import partial
 from itertools import pairwise
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
@@ -19,9 +20,10 @@ KILLS_OF_EACH_STEP = 25 if SOAK else 1
 STEPS = ("first load", "delta", "restore", "prune")
 
 
-@pytest.fixture(autouse=True)
-def some_first_loads_are_written_through(monkeypatch):
-    monkeypatch.setattr(commit, "ROWS_WORTH_WRITING_THROUGH", 100)
+def ingest_written_through(contract, options):
+    """The larger tables take the path of a large first load, whose two commits lie closest together."""
+    with patch.object(commit, "ROWS_WORTH_WRITING_THROUGH", 100):
+        return ingest(contract, options)
 
 
 def job_of(step, project, first_run):
@@ -30,7 +32,7 @@ def job_of(step, project, first_run):
     if step == "delta":
         second_day(project)
     undo, free = partial(restore, run_id=first_run), partial(prune, keep=timedelta(0), history=True)
-    return {"restore": undo, "prune": free}.get(step, ingest)
+    return {"restore": undo, "prune": free}.get(step, ingest_written_through)
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "mysql"])

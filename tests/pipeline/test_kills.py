@@ -11,7 +11,7 @@ from stagepost.pipeline.verify import verify
 STAGES = {
     "land": ("staging.landing:Landing.land", "after"),
     "validate": ("pipeline.stage:validate", "after"),
-    "merge": ("pipeline.commit:write_batch", "after"),
+    "merge": ("pipeline.stage:compare", "after"),
     "staging's commit": ("staging.store:Store.commit", "after"),
     "the target's transaction": ("targets.ledger:Ledger.add_history", "after"),
     "between two tables": ("targets.publisher:Publisher.publish", "after"),

@@ -115,3 +115,13 @@ def test_a_clashing_column_loads_once_it_is_renamed(project):
     project.contract({"t": {"columns": {"theirs": {"from": "current_record"}}, "other_columns": "keep"}})
     project.ingest()
     assert project.rows("SELECT theirs, current_record FROM t") == [(5, 1)]
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_rows_too_wide_for_a_join_to_hold_are_still_compared_exactly(project, key):
+    project.source(f"CREATE TABLE t (id INT {key}, body TEXT, bytes BLOB)")
+    project.source("INSERT INTO t VALUES (?, ?, NULL)", [(at, f"{at:04}" * 50_000) for at in range(400)])
+    project.contract(memory_limit="400MB")
+    project.ingest()
+    project.source("UPDATE t SET body = body || 'x' WHERE id = 1; UPDATE t SET bytes = X'' WHERE id = 2")
+    assert project.ingest()["t"].unchanged == 398

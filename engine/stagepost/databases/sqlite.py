@@ -159,6 +159,9 @@ class SQLite(Database):
         self._database = adbc_driver_sqlite.connect(f"{path.as_uri()}?mode={'rwc' if self.writable else 'ro'}")
         self._connection = adbc.AdbcConnection(self._database)
         self.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+        if self.writable and self.rows("PRAGMA journal_mode") == [("wal",)]:
+            # A power cut may then lose the last commits but never damages the file, and the next run sends them again.
+            self.execute("PRAGMA synchronous = NORMAL")
         return self._connection
 
     @contextmanager

@@ -46,7 +46,6 @@ def _completed(state: State, before: State, staged: Staged) -> State:
         version=plan.table.version if read.ending.complete else None,
         memory=read.ending.memory,
         schema_changes=plan.design.schema_changes,
-        row_bytes=max(before.row_bytes, read.landing.row_bytes),
     )
 
 

@@ -86,6 +86,7 @@ def _by_cursor(
     is_whole = state.stored("cursor")[0].rows == state.current_rows and not request.has_rejects
     missed_nothing = Extract(landing, ending, None if is_whole else "present", index)
     if ending.is_as_before and not request.has_rejects:
+        index.is_current = True
         return missed_nothing
     if (fingerprint := source.fingerprint(table, index.source_columns)) and index.expects(fingerprint):
         return missed_nothing

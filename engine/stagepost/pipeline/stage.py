@@ -50,6 +50,7 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
         after=job.after,
         identity=identity(run, job, design.layout),
     )
+    state = replace(state, row_bytes=max(before.row_bytes, read.landing.row_bytes))
     counts = compare(work, state, checked, read.landing.rows, policy)
     failures = failures_by_rule(work) if counts.rejected else {}
     return Staged(plan, read, checked, policy, counts, failures, write_rejects(work, state, checked, counts))

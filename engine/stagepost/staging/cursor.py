@@ -35,6 +35,8 @@ class CursorIndex:
     cursor: Column
     is_stale: bool = True
     """Whether the stored index no longer describes the source."""
+    is_current: bool = False
+    """Whether the source is known not to have changed at all."""
     _scanned: Mapping[str, str] | None = None
     _is_new: bool = True
     _unread: _Sums = _NOTHING
@@ -114,7 +116,7 @@ class CursorIndex:
     def write(self, state: State, *, rows_changed: bool) -> State:
         """The state with the index and the cursor that the rows just validated lead to."""
         moved = f"FROM just_read ANTI JOIN cursor_index USING ({self._key}, _sp_cursor)"
-        if not (self.is_stale or rows_changed or self.work.count(moved)):
+        if not (self.is_stale or rows_changed or (not self.is_current and self.work.count(moved))):
             return state
         file = self.work.write("cursor", self.work.sql("merge/cursor_index.sql", key=self.design.layout.key))
         state = replace(state, files=state.files_with("cursor", file))

@@ -11,6 +11,7 @@ from stagepost.staging.state import State, StoredFile
 from stagepost.staging.validate import Checked
 from stagepost.staging.workspace import Workspace
 
+WIDE_ROW_BYTES = 16 << 10
 _CHANGED = "SEMI JOIN (SELECT _sp_row FROM compared WHERE changed) USING (_sp_row)"
 
 
@@ -53,10 +54,14 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
         column.name for column in layout.columns if column.compared and column.name not in layout.key + policy.added
     ]
     if layout.key:
-        work.table("compared", work.sql("merge/compare_by_key.sql", key=layout.key, compared=compared))
+        comparison = work.sql("merge/compare_by_key.sql", key=layout.key, compared=compared)
     else:
         file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
-        work.table("compared", work.sql("merge/compare_by_values.sql", compared=compared or layout.names, file=file))
+        comparison = work.sql("merge/compare_by_values.sql", compared=compared or layout.names, file=file)
+    long = [name for name in compared if layout.column(name).type.stored_as in ("VARCHAR", "BLOB")]
+    if long and state.row_bytes > WIDE_ROW_BYTES:
+        comparison = work.sql("merge/compare_wide_rows.sql", long=long, comparison=comparison)
+    work.table("compared", comparison)
     if not policy.may_update:
         rule, refused = string(f"changed_{'_'.join(layout.key)}"), "FROM compared WHERE changed AND _sp_id IS NOT NULL"
         work.db.execute(f"INSERT INTO failures SELECT _sp_row, {rule} {refused}; DELETE {refused}")

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stagepost.core.names import FILE, RAW, identifier, string
-from stagepost.core.schema import Layout
+from stagepost.core.schema import Column, Layout
+from stagepost.core.types import JSON, TEXT, Type
 from stagepost.staging.cells import Cell, Steps
 from stagepost.staging.cleaners import cleaned_cells, sent_names, unless_null
 from stagepost.staging.convert import SENT_NULL, convert
@@ -41,7 +42,7 @@ class _Parsed:
         return f"({identifier(GIVEN + name)} AND {identifier(name)} IS NULL)"
 
 
-def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, on_disk: bool) -> Typed:
+def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, on_disk: bool, is_small: bool) -> Typed:
     """What was costly to work out is kept, in memory or `on_disk`."""
     cells, rows = cleaned_cells(work, design, types)
     sent = sent_names(design, types)
@@ -67,7 +68,8 @@ def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, o
             columns |= {raw: form} if (form := _raw_form(cell, differs)) else {}
     select = work.sql("validate/typed.sql", steps=steps.layers, rows=rows, columns=columns | aids)
     if rows == "landed":
-        work.view("typed", select)
+        # For a few rows, working out the expressions costs less than each later query's planning them again.
+        (work.table if is_small else work.view)("typed", select)
         return Typed(tuple(columns))
     with blamed_on("A cleaner"):
         _keep(work, "kept", select, on_disk)
@@ -76,20 +78,25 @@ def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, o
     return Typed(tuple(columns), _assumptions(work, reread))
 
 
-def define_typed_child(work: Workspace, child: Layout, types: Mapping[str, str]) -> tuple[str, ...]:
+def typed_child(work: Workspace, child: Layout, rows: str, types: Mapping[str, str]) -> tuple[str, tuple[str, ...]]:
+    """A SELECT of a child table's typed rows, and its columns."""
     columns = {}
     for column in child.columns:
-        value, has = f"landed.{identifier(column.name)}", types[column.name]
-        columns[column.name] = convert(value, has, column.type)
+        value, has = f"{rows}.{identifier(column.name)}", types[column.name]
+        columns[column.name] = convert(value, has, _to_check(column))
         if has != "NULL" and columns[column.name] != value:
             columns[GIVEN + column.name] = f"{value} IS NOT NULL"
-    work.view("typed", work.sql("validate/typed.sql", steps={}, rows="landed", columns=columns))
-    return tuple(columns)
+    return work.sql("validate/typed.sql", steps={}, rows=rows, columns=columns), tuple(columns)
+
+
+def _to_check(column: Column) -> Type:
+    """An item's raw_json has been parsed by the source that unpacked it, so it needs no second parse."""
+    return TEXT if column.name == "raw_json" and column.type == JSON and not column.compared else column.type
 
 
 def _converted(cell: Cell) -> dict[str, str]:
     text = cell.value
-    name, value = cell.column.name, convert(text, cell.has, cell.column.type)
+    name, value = cell.column.name, convert(text, cell.has, _to_check(cell.column))
     may_fail = cell.has != "NULL" and value != text
     given = cell.given or (f"{text} IS NOT NULL" if may_fail else None)
     return {name: value, GIVEN + name: given} if given else {name: value}

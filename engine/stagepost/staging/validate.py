@@ -16,8 +16,10 @@ from stagepost.staging.landing import Landing
 from stagepost.staging.project_sql import project_macros, shipped_macros
 from stagepost.staging.row_rules import declared_rules, type_rules
 from stagepost.staging.table_rules import apply_table_rules
-from stagepost.staging.typed import define_typed, define_typed_child
+from stagepost.staging.typed import define_typed, typed_child
 from stagepost.staging.workspace import Workspace
+
+SMALL_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,18 @@ def validate(
     failures, children = 0, {}
     for number, child in enumerate(design.layouts[1:], 1):
         if child.name in landing.spools:
-            typed = define_typed_child(work, child, landing.define(work, "landed", child.names, child.name))
+            rows = f"landed_child_{number}"
+            select, typed = typed_child(work, child, rows, landing.define(work, rows, child.names, child.name))
+            work.view("typed", select)
             rules = [*type_rules(child, typed), *limits.get(child.name, ())]
             failures += work.insert("failures", work.sql("validate/rules.sql", rules=rules))
             children[child.name] = f"typed_child_{number}"
-            work.table(children[child.name], "FROM typed")
+            work.view(children[child.name], select)
 
     types = landing.define(work, "landed", (column.name for column in design.origin.columns))
-    defined = define_typed(work, design, types, on_disk=bool(landing.spools[None].files))
+    is_small = landing.rows * landing.row_bytes <= SMALL_BYTES
+    work.db.execute("DROP VIEW IF EXISTS typed")
+    defined = define_typed(work, design, types, on_disk=bool(landing.spools[None].files), is_small=is_small)
     typed = defined.columns
     required = [name for name, declared in design.declared.items() if declared.required]
     rules = [*type_rules(layout, typed, required), *declared_rules(work, design), *limits.get(layout.name, ())]

@@ -43,7 +43,7 @@ class Workspace:
         return statement.rendered
 
     def view(self, name: str, select: str) -> None:
-        self.db.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS\n{select}")
+        self.db.execute(f"CREATE OR REPLACE TEMP VIEW {name} WITH (defer_binding) AS\n{select}")
 
     def table(self, name: str, select: str) -> int:
         return int(self.row(f"CREATE OR REPLACE TEMP TABLE {name} AS\n{select}")[0])

@@ -1,7 +1,7 @@
 """SQLite as a target: Arrow batches bound straight to prepared statements."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from threading import RLock
 
@@ -37,11 +37,10 @@ class SQLiteTarget(Target[SQLite]):
     def set_up(self, database: SQLite) -> None:
         if not database.tables():
             # Readers then go on during a load. The switch does not wait for a lock, and the other process makes it too.
-            try:
+            with suppress(TransientError):
                 database.execute("PRAGMA page_size = 16384")
                 database.rows("PRAGMA journal_mode = WAL")
-            except TransientError:
-                database.close()
+            database.close()
 
     def native_columns(self, layout: Layout) -> Sequence[Column]:
         return [replace(column, native=_native(column.type)) for column in layout.columns + layout.stamps]

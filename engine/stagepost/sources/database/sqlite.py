@@ -98,7 +98,7 @@ class SQLiteSource(DatabaseSource[SQLite]):
                 second.execute("COMMIT")
             first.execute("COMMIT")
         # Remembering the file costs a batch whenever it changes, which pays only where it saves a long scan.
-        mark = self._file_mark if request.cursor and ranges.span >= ROWS_WORTH_TWO_READERS else None
+        mark = self._file_mark if request.cursor and ranges.is_large else None
         return Ending(memory=mark, is_as_before=mark is not None and mark == request.memory)
 
 
@@ -114,6 +114,13 @@ class _Ranges:
         ends = ", ".join(f"(SELECT {end}({rowid}) FROM {table}{share})" for end in ("min", "max"))
         self.start, self.last = database.rows(f"SELECT {ends}")[0]
         self.span = 0 if self.start is None else self.last - self.start + 1
+        self.is_large = self.span >= ROWS_WORTH_TWO_READERS
+        if self.is_large and request.since is not None:
+            # What a cursor finds is mostly at the table's end.
+            self.start, self.last = database.rows(
+                f"SELECT min(+{rowid}), max(+{rowid}) FROM {table} WHERE {condition}"
+            )[0]
+            self.span = 0 if self.start is None else self.last - self.start + 1
         self.size = min(FIRST_BATCH_ROWS, request.chunksize)
         self.as_text = {column.name for column in columns if not (column.type.is_number or column.type.kind == "bool")}
         self.lock = Lock()
