@@ -86,8 +86,7 @@ class Bench:
                     shutil.copyfile(self.sources[step.changed], work.source)
                 if number == 1:
                     for column in tool.indexes(work):
-                        length = "(40)" if column == "_dlt_id" and scenario.target == "MySQL" else ""
-                        query(f"CREATE INDEX bench_{column} ON t ({column}{length})")
+                        query(f"CREATE INDEX bench_{column} ON t ({column})")
                 if number and scenario.kind == "cursor":
                     work = replace(work, since=str(query("SELECT max(modified) FROM t")[0][0])[:19].replace(" ", "T"))
                 command, env = tool.command(work)

@@ -23,11 +23,15 @@ else:
     from dlt.sources.sql_database import sql_table
 
     url = f"sqlite:///{source}"
+    arrow = {"backend": "connectorx", "backend_kwargs": {"conn": url}}
     if kind == "cursor":
-        table = sql_table(url, "t", backend="pyarrow", incremental=dlt.sources.incremental("modified"))
+        table = sql_table(url, "t", **arrow, incremental=dlt.sources.incremental("modified"))
         pipeline.run(table, write_disposition="merge", primary_key="id")
     elif kind == "history":
-        # Arrow batches would need a row hash of the user's own, so scd2 reads through SQLAlchemy.
-        pipeline.run(sql_table(url, "t"), write_disposition={"disposition": "merge", "strategy": "scd2"})
+        from dlt.sources.helpers.transform import add_row_hash_to_table
+
+        table = sql_table(url, "t", **arrow).add_map(add_row_hash_to_table("row_hash"))
+        scd2 = {"disposition": "merge", "strategy": "scd2", "row_version_column_name": "row_hash"}
+        pipeline.run(table, write_disposition=scd2)
     else:
-        pipeline.run(sql_table(url, "t", backend="pyarrow"), write_disposition="replace")
+        pipeline.run(sql_table(url, "t", **arrow), write_disposition="replace")

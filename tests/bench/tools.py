@@ -68,7 +68,12 @@ class Dlt:
     name, kinds, current = "dlt", ("copy", "history", "cursor", "csv", "api"), "_dlt_valid_to IS NULL"
 
     def __init__(self):
-        packages = ["dlt[sqlalchemy,sql_database,parquet]==1.31.0", "pymysql[rsa]==1.2.4", "pandas==3.1.2"]
+        packages = [
+            "dlt[sqlalchemy,sql_database,parquet]==1.31.0",
+            "pymysql[rsa]==1.2.4",
+            "pandas==3.1.2",
+            "connectorx==0.4.6",
+        ]
         self.python = environment("dlt", packages) / "bin" / "python"
 
     def command(self, work):
@@ -76,7 +81,7 @@ class Dlt:
         return [self.python, Path(__file__).with_name("dlt_job.py"), work.kind, work.source, work.target], env
 
     def indexes(self, work):
-        return ["_dlt_id" if work.kind == "history" else "id"]
+        return ["row_hash" if work.kind == "history" else "id"]
 
 
 class Ingestr:

@@ -36,6 +36,8 @@ def explain(error: BaseException) -> str:
     if _DISK_FULL.search(str(error)) and "Free some space" not in str(error):
         where = f" while writing {found[1]}" if (found := _PATH.search(str(error))) else ""
         return f"The disk is full{where}. Free some space and run it again; nothing that was loaded is lost."
+    if str(error).startswith("Out of Memory Error"):
+        return "DuckDB needed more memory than it may take. Raise the contract's memory_limit, as in memory_limit: 4GB."
     if isinstance(error, StagepostError):
         return str(error)
     return f"{type(error).__name__}: {error}"

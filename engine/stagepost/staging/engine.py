@@ -26,7 +26,7 @@ def start_engine(project: Path, scratch: Path, memory: int = DEFAULT_MEMORY) -> 
             "autoload_known_extensions": False,
             "preserve_insertion_order": False,
             "python_enable_replacements": False,
-            "memory_limit": f"{max(memory // 2, 96 << 20)}B",
+            "memory_limit": f"{max(memory // 2, 256 << 20)}B",
             "temp_directory": str(scratch / "spill"),
         }
     )

@@ -185,6 +185,6 @@ def _keep(work: Workspace, name: str, select: str, on_disk: bool) -> None:
         return
     work.scratch.mkdir(parents=True, exist_ok=True)
     path = work.scratch / f"{name}.parquet"
-    options = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES '24MB'"
+    options = f"COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false, {work.row_groups}"
     work.db.execute(f"COPY (\n{select}\n) TO {string(path)} (FORMAT parquet, {options})")
     work.view(name, f"FROM {read_parquet([path])}")

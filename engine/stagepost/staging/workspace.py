@@ -16,10 +16,7 @@ from stagepost.staging.store import Store, checksum
 
 BATCH_BYTES = 16 << 20
 BATCH_ROWS = 65_536
-PARQUET = (
-    "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 4096, WRITE_BLOOM_FILTER false, "
-    "ROW_GROUP_SIZE_BYTES '24MB'"
-)
+PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 4096, WRITE_BLOOM_FILTER false"
 
 
 class Workspace:
@@ -35,6 +32,11 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         self.db.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+    @property
+    def row_groups(self) -> str:
+        """The option of COPY that sizes them. Each thread holds a few at a time, so they follow the memory limit."""
+        return f"ROW_GROUP_SIZE_BYTES '{min(24 << 20, self.store.memory // 56)}B'"
 
     def sql(self, file: str, /, **values: object) -> str:
         """A file of sql/, rendered, and noted for the run's record."""
@@ -75,7 +77,9 @@ class Workspace:
     def write(self, kind: Kind, select: str, table: str | None = None) -> StoredFile:
         """Writes a file into the store. It is no part of the table until a committed state lists it."""
         file = self.new_file(kind, table)
-        (rows,) = self.row(f"COPY (\n{select}\n) TO {string(self.store.folder / file.path)} ({PARQUET})")
+        (rows,) = self.row(
+            f"COPY (\n{select}\n) TO {string(self.store.folder / file.path)} ({PARQUET}, {self.row_groups})"
+        )
         return self.sealed(replace(file, rows=rows))
 
     def new_file(self, kind: Kind, table: str | None = None) -> StoredFile:
