@@ -47,7 +47,7 @@ class ChangeSet:
     """How many of its rows are new, changed or deleted."""
 
     def read(self, change: Change, expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """Streams a change's rows, as one column for each expression."""
+        """Streams a change's rows, as one column for each expression: c0, c1 and so on."""
         columns = ", ".join(f"{expression} AS c{number}" for number, expression in enumerate(expressions))
         return self.work.batches(f"SELECT {columns} FROM (\n{change.select}\n)", self.state.row_bytes)
 

@@ -42,7 +42,9 @@ class _Parsed:
         return f"({identifier(GIVEN + name)} AND {identifier(name)} IS NULL)"
 
 
-def define_typed(work: Workspace, design: Design, types: Mapping[str, str], *, on_disk: bool, is_small: bool) -> Typed:
+def define_typed(
+    work: Workspace, design: Design, types: Mapping[str, str], *, on_disk: bool, is_small: bool = False
+) -> Typed:
     """What was costly to work out is kept, in memory or `on_disk`."""
     cells, rows = cleaned_cells(work, design, types)
     sent = sent_names(design, types)

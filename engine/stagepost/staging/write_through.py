@@ -48,7 +48,8 @@ class WriteThrough(ChangeSet):
                 )
                 writer.write_batch(versions)
                 rows += batch.num_rows
-                yield batch.select([places[expression] for expression in expressions])
+                wanted = [batch.column(places[expression]) for expression in expressions]
+                yield pa.record_batch(wanted, names=[f"c{number}" for number in range(len(wanted))])
         finally:
             if writer:
                 writer.close()
