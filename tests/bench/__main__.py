@@ -4,19 +4,22 @@ import argparse
 import shutil
 import sqlite3
 import sys
+import time
 from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from uuid import uuid4
 
 from tests.bench import data
 from tests.bench.timing import Timing, print_table, timed
 from tests.bench.tools import TOOLS, Work
 from tests.support import servers
 
-SNAPSHOT_LIMIT = 70
+LIMIT_SECONDS = 70
+RUNS = 3
+SECONDS_WORTH_REPEATING = 25
 ITEMS_PER_MILLION_ROWS = 20_000
 
 
@@ -66,7 +69,7 @@ SCENARIOS = (
 
 class Bench:
     def __init__(self, folder, rows, opened):
-        self.folder, self.rows, self.opened, self.mysql, self.api = folder, rows, opened, None, None
+        self.folder, self.rows, self.opened, self.api = folder, rows, opened, None
         self.items = rows * ITEMS_PER_MILLION_ROWS // 1_000_000
         self.selects = {False: data.rows_sql(rows), True: data.rows_sql(rows, 50)}
         self.sources = {
@@ -75,9 +78,22 @@ class Bench:
         }
         self.csv = data.write_csv(folder / "t.csv", self.selects[False])
 
+    def medians(self, scenario, tool):
+        """Each titled step's middle timing of a few runs, or its only one where a run is long or goes wrong."""
+        timings, began = defaultdict(list), time.monotonic()
+        for number in range(RUNS):
+            for step, timing in self.run(scenario, tool):
+                timings[step].append(timing)
+                print(f"{step.title}: {tool.name} {timing}", file=sys.stderr)
+                if timing.problem:
+                    return {step: ones[-1] for step, ones in timings.items()}
+            if not number and time.monotonic() - began > SECONDS_WORTH_REPEATING:
+                break
+        return {step: sorted(ones, key=lambda one: one.seconds)[len(ones) // 2] for step, ones in timings.items()}
+
     def run(self, scenario, tool):
         """Yields each titled step with its timing."""
-        with TemporaryDirectory(dir=self.folder) as name, self._target(scenario, Path(name)) as (url, query):
+        with TemporaryDirectory(dir=self.folder) as name, self._target(scenario, Path(name)) as (url, query, used):
             work = Work(scenario.kind, self._source(scenario, Path(name)), url, Path(name))
             for number, step in enumerate(scenario.steps):
                 if work.source.endswith(".sqlite") and (
@@ -90,11 +106,14 @@ class Bench:
                 if number and scenario.kind == "cursor":
                     work = replace(work, since=str(query("SELECT max(modified) FROM t")[0][0])[:19].replace(" ", "T"))
                 command, env = tool.command(work)
-                timing = timed(command, work.folder, env, SNAPSHOT_LIMIT if step.changed else 300)
+                before, timing = used(), timed(command, work.folder, env, LIMIT_SECONDS)
+                timing = replace(timing, server_seconds=used() - before)
                 if not timing.problem and not self._is_right(scenario, step, tool, query):
                     timing = replace(timing, problem=f"wrong ({timing})")
                 if step.title:
                     yield step, timing
+                elif timing.problem:
+                    yield scenario.steps[number + 1], replace(timing, problem="failed to set up")
                 if timing.problem:
                     return
 
@@ -127,13 +146,14 @@ class Bench:
     def _target(self, scenario, folder):
         if scenario.target == "SQLite":
             path = folder / "target.sqlite"
-            yield f"sqlite:///{path}", lambda sql: _query(lambda: sqlite3.connect(path), sql)
+            yield f"sqlite:///{path}", lambda sql: _query(lambda: sqlite3.connect(path), sql), float
             return
-        self.mysql = self.mysql or self.opened.enter_context(servers.mysql(durable=True))
-        name = f"bench_{uuid4().hex[:8]}"
-        _query(self.mysql.connect, f"SET GLOBAL local_infile = {int(scenario.local_infile)}")
-        with self.mysql.database(name) as url:
-            yield url, lambda sql: _query(lambda: self.mysql.connect(name), sql)
+        # A server of its own, so that no run pays for what another has left to flush or to roll back.
+        with servers.mysql(durable=True) as server:
+            _query(server.connect, f"SET GLOBAL local_infile = {int(scenario.local_infile)}")
+            _query(server.connect, "CREATE DATABASE bench")
+            query = partial(_query, partial(server.connect, "bench"))
+            yield f"{server.url}/bench", query, lambda: server.processor_seconds
 
 
 def _query(connect, sql):
@@ -154,7 +174,8 @@ def _row(step, timings, peers):
     ratio = valid[against] / ours.seconds if against in valid and not ours.problem else None
     verdict = f"{ratio:.1f}x {against}" if ratio else ""
     goal = f"{step.goal:g}x" + ("" if ratio is None else ", met" if round(ratio, 1) >= step.goal else ", missed")
-    return [step.title, *(timings.get(name, "") for name in peers), ours, f"{ours.megabytes:.0f}", verdict, goal]
+    used = f"{ours.megabytes:.0f}", f"{ours.server_seconds:.1f}" if ours.server_seconds else ""
+    return [step.title, *(timings.get(name, "") for name in peers), ours, *used, verdict, goal]
 
 
 def main():
@@ -172,12 +193,11 @@ def main():
                 for tool in (
                     tool for tool in tools if scenario.kind in tool.kinds and tool.name not in scenario.without
                 ):
-                    for step, timing in bench.run(scenario, tool):
+                    for step, timing in bench.medians(scenario, tool).items():
                         results[step][tool.name] = timing
-                        print(f"{step.title}: {tool.name} {timing}", file=sys.stderr)
     peers = [tool.name for tool in tools[1:]]
     rows = [_row(step, timings, peers) for step, timings in results.items() if "Stagepost" in timings]
-    print_table(["Job", *peers, "Stagepost", "Peak MB", "Speed", "Goal"], rows)
+    print_table(["Job", *peers, "Stagepost", "Peak MB", "Server CPU", "Speed", "Goal"], rows)
     sys.exit(not rows or any("Stagepost" not in one or one["Stagepost"].problem for one in results.values()))
 
 

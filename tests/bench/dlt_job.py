@@ -1,10 +1,10 @@
-"""dlt's side of each job, run by the Python of dlt's own environment: dlt_job.py KIND SOURCE TARGET."""
+"""dlt's side of each job, run by the Python of dlt's own environment: dlt_job.py KIND SOURCE TARGET DISPOSITION."""
 
 import sys
 
 import dlt
 
-kind, source, target = sys.argv[1:]
+kind, source, target, disposition = sys.argv[1:]
 dataset = "main" if target.startswith("sqlite") else target.rpartition("/")[2]
 destination = dlt.destinations.sqlalchemy(target.replace("mysql://", "mysql+pymysql://"))
 pipeline = dlt.pipeline("bench", destination=destination, dataset_name=dataset)
@@ -18,7 +18,7 @@ if kind == "api":
 elif kind == "csv":
     import pyarrow.csv
 
-    pipeline.run(pyarrow.csv.read_csv(source), table_name="t", write_disposition="replace")
+    pipeline.run(pyarrow.csv.read_csv(source), table_name="t", write_disposition=disposition)
 else:
     from dlt.sources.sql_database import sql_table
 
@@ -26,7 +26,7 @@ else:
     arrow = {"backend": "connectorx", "backend_kwargs": {"conn": url}}
     if kind == "cursor":
         table = sql_table(url, "t", **arrow, incremental=dlt.sources.incremental("modified"))
-        pipeline.run(table, write_disposition="merge", primary_key="id")
+        pipeline.run(table, write_disposition=disposition, primary_key="id")
     elif kind == "history":
         from dlt.sources.helpers.transform import add_row_hash_to_table
 
@@ -34,4 +34,4 @@ else:
         scd2 = {"disposition": "merge", "strategy": "scd2", "row_version_column_name": "row_hash"}
         pipeline.run(table, write_disposition=scd2)
     else:
-        pipeline.run(sql_table(url, "t", **arrow), write_disposition="replace")
+        pipeline.run(sql_table(url, "t", **arrow), write_disposition=disposition)

@@ -15,6 +15,8 @@ class Timing:
     seconds: float
     megabytes: float = 0.0
     problem: str = ""
+    server_seconds: float = 0.0
+    """The processor time that the target's server used meanwhile."""
 
     def __str__(self):
         return self.problem or f"{self.seconds:.2f}"

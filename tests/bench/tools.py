@@ -30,6 +30,11 @@ class Work:
     since: str | None = None
     """The cursor that the last run reached, for a tool that does not remember it."""
 
+    @property
+    def is_plain_copy(self):
+        """The first run by cursor is not timed, and only has to fill the table."""
+        return self.kind in ("copy", "csv") or (self.kind == "cursor" and not self.since)
+
 
 def environment(name, requirements):
     folder = cache_folder() / f"peer-{name}"
@@ -78,7 +83,8 @@ class Dlt:
 
     def command(self, work):
         env = QUIET | {"DLT_DATA_DIR": str(work.folder / "dlt")}
-        return [self.python, Path(__file__).with_name("dlt_job.py"), work.kind, work.source, work.target], env
+        job = [self.python, Path(__file__).with_name("dlt_job.py"), work.kind, work.source, work.target]
+        return [*job, "append" if work.is_plain_copy else "merge"], env
 
     def indexes(self, work):
         return ["row_hash" if work.kind == "history" else "id"]
@@ -92,8 +98,14 @@ class Ingestr:
 
     def command(self, work):
         source = f"csv://{work.source}" if work.kind == "csv" else f"sqlite:///{work.source}"
-        strategy = {"history": "scd2", "cursor": "merge"}.get(work.kind)
-        options = ["--incremental-strategy", strategy, "--primary-key", "id"] if strategy else []
+        # Its own default, `replace`, goes through a second table to drop repeated keys, and takes twice as long.
+        strategy = "append" if work.is_plain_copy else {"history": "scd2", "cursor": "merge"}[work.kind]
+        options = ["--incremental-strategy", strategy, "--no-load-timestamp", "--page-size", "100000"]
+        options += ["--primary-key", "id"] if work.kind in ("history", "cursor") else []
+        if work.kind == "csv":
+            spelled = {"float": "double", "bool": "int", "timestamp": "timestamp_ntz"}
+            columns = ",".join(f"{name}:{spelled.get(kind, kind)}" for name, kind in COLUMNS.items())
+            options += ["--no-inference", "--columns", columns]
         options += ["--incremental-key", "modified", "--interval-start", work.since] if work.since else []
         places = ["--source-uri", source, "--source-table", "t", "--dest-uri", work.target, "--dest-table", "t"]
         return [self.program, "ingest", *places, "--yes", "--progress", "log", *options], QUIET
@@ -113,6 +125,7 @@ class Sling:
     def command(self, work):
         # Its quickest way into SQLite is the sqlite3 program, which it would otherwise download.
         env = QUIET | {"SLING_HOME_DIR": str(work.folder / "sling"), "SQLITE_PATH": shutil.which("sqlite3") or ""}
+        env |= {"SLING_DIRECT_INSERT": "true"} if work.is_plain_copy else {}
         source = ["--src-stream", f"file://{work.source}"]
         if work.kind != "csv":
             source = ["--src-conn", f"sqlite://{work.source}", "--src-stream", "main.t"]

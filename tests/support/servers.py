@@ -103,6 +103,13 @@ class Server:
         """The administrator's URL, without a database."""
         return f"{self.scheme}://{self.user}:{self.password}@{self.host}:{self.port}"
 
+    @property
+    def processor_seconds(self) -> float:
+        import psutil
+
+        assert self._process
+        return float(sum(psutil.Process(self._process.pid).cpu_times()[:2]))
+
     def connect(self, database: str | None = None) -> Any:
         """A DB-API connection as the administrator, in autocommit mode."""
         raise NotImplementedError
