@@ -6,7 +6,9 @@ SELECT
     {% endfor %}
 FROM {{ history }}
 {% if layout.sightings %}
-LEFT JOIN sightings USING ({{ layout.key | names }})
+LEFT JOIN (
+    SELECT {{ layout.key | names }}, first_seen AS _sp_first_seen, last_seen AS _sp_last_seen FROM sightings
+) USING ({{ layout.key | names }})
 {% endif %}
 WHERE _sp_id >= (getvariable('first_unsent')::BIGINT << 40)
 {% if layout.load != "incremental" %}

@@ -5,11 +5,9 @@ from datetime import timedelta
 from functools import partial
 from itertools import pairwise
 from random import Random
-from unittest.mock import patch
 
 import pytest
 
-from stagepost.pipeline import commit
 from stagepost.pipeline.ingest import ingest
 from stagepost.pipeline.prune import prune
 from stagepost.pipeline.restore import restore
@@ -20,19 +18,13 @@ KILLS_OF_EACH_STEP = 25 if SOAK else 1
 STEPS = ("first load", "delta", "restore", "prune")
 
 
-def ingest_written_through(contract, options):
-    """The larger tables take the path of a large first load, whose two commits lie closest together."""
-    with patch.object(commit, "ROWS_WORTH_WRITING_THROUGH", 100):
-        return ingest(contract, options)
-
-
 def job_of(step, project, first_run):
     if step == "first load":
         first_day(project)
     if step == "delta":
         second_day(project)
     undo, free = partial(restore, run_id=first_run), partial(prune, keep=timedelta(0), history=True)
-    return {"restore": undo, "prune": free}.get(step, ingest_written_through)
+    return {"restore": undo, "prune": free}.get(step, ingest)
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "mysql"])

@@ -1,13 +1,16 @@
 """The one suite that every target passes."""
 
+import json
 import shutil
 from functools import partial
 
 import pytest
 
-from stagepost.pipeline import commit
+from stagepost.core.errors import StagepostError
 from stagepost.pipeline.deploy import definitions, deploy
+from stagepost.pipeline.republish import republish
 from stagepost.pipeline.verify import verify
+from stagepost.targets import base
 from tests.support.project import counts
 
 COLOURS = (
@@ -223,8 +226,27 @@ def test_deploy_creates_empty_tables_that_ingest_then_fills(any_target):
     assert counts(any_target.ingest()["t"]) == (3, 0, 3, 0, 0, 0)
 
 
-def test_a_first_batch_that_is_stored_as_it_is_sent_is_whole_in_both_places_or_in_neither(any_target, monkeypatch):
-    monkeypatch.setattr(commit, "ROWS_WORTH_WRITING_THROUGH", 1)
+def test_a_first_batch_is_staged_whole_although_the_target_fails_part_way(any_target, monkeypatch):
+    items = [{"id": at, "lines": [{"n": at}, {"n": -at}], "tags": ["a"]} for at in (1, 2, 3)]
+    any_target.write("data/t.json", json.dumps(items))
+    any_target.contract({"t": {"from": "t.json", "key": "id"}}, source={"path": "data"})
+
+    def failing(step, matched):
+        if step.placement.layout.parent:
+            raise StagepostError("The disk is full.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(base, "check_count", failing)
+        assert "disk is full" in any_target.run().reason
+    assert any_target.rows("SELECT COUNT(*) FROM {t}") == [(0,)]
+    any_target.write("data/t.json", "[]")
+    assert any_target.run(republish).ok
+    held = [any_target.rows(f"SELECT COUNT(*) FROM {{{name}}}")[0][0] for name in ("t", "t__lines", "t__tags")]
+    assert held == [3, 6, 3]
+    assert any_target.run(verify).ok
+
+
+def test_a_first_batch_that_is_stored_as_it_is_sent_is_whole_in_both_places_or_in_neither(any_target):
     any_target.source(
         COLOURS + "ALTER TABLE t ADD price DECIMAL(20,2) DEFAULT 1.25; "
         "ALTER TABLE t ADD at TIMESTAMPTZ DEFAULT '2025-01-01 09:00Z'"

@@ -10,8 +10,12 @@ T = TypeVar("T")
 def ahead(items: Iterable[T]) -> Generator[T]:
     """The same items, each made on another thread while the one before it is in use."""
     source = iter(items)
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, source, None)
-        while (item := coming.result()) is not None:
+    try:
+        with ThreadPoolExecutor(1) as thread:
             coming = thread.submit(next, source, None)
-            yield item
+            while (item := coming.result()) is not None:
+                coming = thread.submit(next, source, None)
+                yield item
+    finally:
+        if isinstance(source, Generator):
+            source.close()

@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
-from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from stagepost.contract.connection import Address
@@ -102,13 +101,14 @@ class Pool(Generic[D]):
 
     def __init__(self, make: Callable[[], D]) -> None:
         self._make = make
-        self._idle: SimpleQueue[D] = SimpleQueue()
+        self._idle: list[D] = []
 
     @contextmanager
     def lend(self) -> Iterator[D]:
         try:
-            database = self._idle.get_nowait()
-        except Empty:
+            # The one last used knows the newest tables, which another would have to read from the catalogue.
+            database = self._idle.pop()
+        except IndexError:
             database = self._make()
         try:
             yield database
@@ -116,8 +116,10 @@ class Pool(Generic[D]):
             database.close()
             raise
         finally:
-            self._idle.put(database)
+            self._idle.append(database)
 
     def close(self) -> None:
-        while not self._idle.empty():
-            self._idle.get().close()
+        """Closes those that are not lent."""
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()

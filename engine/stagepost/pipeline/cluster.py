@@ -10,6 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from stagepost.contract.model import TableSpec
+from stagepost.core.batches import BATCH_BYTES
 from stagepost.core.errors import StoppedError
 from stagepost.pipeline.cluster_client import Cluster
 from stagepost.pipeline.cluster_task import TICK_SECONDS, Done, Failed, Order
@@ -18,7 +19,6 @@ from stagepost.pipeline.schedule import Job
 from stagepost.report.log import LOG
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 from stagepost.staging.landing import Landing
-from stagepost.staging.workspace import BATCH_BYTES
 
 MOST_PARTS = 64
 MOST_TABLES_AT_ONCE = 8

@@ -10,16 +10,13 @@ from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 from stagepost.staging.write_through import WriteThrough, write_through
 
-ROWS_WORTH_WRITING_THROUGH = 50_000
-
 
 def commit(run: Run, work: Workspace, standing: Standing, staged: Staged) -> State | WriteThrough:
-    """A run that changes nothing leaves no batch. A large first one is handed on, to be committed as it is sent."""
+    """A run that changes nothing leaves no batch. A first one is handed on, to be committed as it is sent."""
     before, state = standing.state, staged.state.next_batch()
-    is_plain = len(state.layouts) == 1 and not state.layout.sightings
-    is_first = not before.batch and run.is_recorded and state.publish
-    if is_plain and is_first and staged.counts.inserted >= ROWS_WORTH_WRITING_THROUGH:
-        return write_through(work, _completed(state, before, staged), staged.checked, staged.counts.inserted, run.id)
+    if not before.batch and run.is_recorded and state.publish and (rows := staged.counts.inserted):
+        state = _completed(state, before, staged)
+        return write_through(work, state, staged.checked, staged.extract.landing, rows, run.id)
     state = _completed(write_batch(work, state, staged.checked, staged.counts, staged.policy, run.id), before, staged)
     if _content(state) == _content(before):
         return before

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from stagepost.core.errors import ContractError
 from stagepost.pipeline.run import Run
-from stagepost.pipeline.schedule import WORKERS, Job
+from stagepost.pipeline.schedule import Job
 from stagepost.report.log import LOG
 from stagepost.sources.base import Ending, Read, SourceTable
 from stagepost.staging.cursor import CursorIndex
@@ -66,11 +66,11 @@ def extract(
 
 
 def new_landing(run: Run, job: Job, work: Workspace) -> Landing:
-    listener, budget = run.options.listener, run.store.memory // 3 // WORKERS
+    listener = run.options.listener
     return Landing(
         work.scratch,
         job.spec.chunksize,
-        budget,
+        run.landing_bytes,
         partial(listener.advance, job.name),
         partial(listener.expect, job.name),
     )

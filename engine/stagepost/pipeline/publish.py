@@ -20,6 +20,10 @@ from stagepost.targets.placement import Placement
 from stagepost.targets.publisher import foreign_rows
 
 
+class _RefusedBatchError(StagepostError):
+    """Staging has taken the batch back."""
+
+
 def publish(
     run: Run,
     work: Workspace,
@@ -29,10 +33,30 @@ def publish(
     started: datetime,
 ) -> int:
     """Returns how many rows of the table itself were sent."""
+    try:
+        sent = _send(run, work, standing, batch, placements, started)
+    except _RefusedBatchError:
+        raise
+    except Exception:
+        # What was read may be dear to read again, so it is staged although the target has failed.
+        if isinstance(batch, WriteThrough):
+            batch.commit(run.id)
+        raise
+    run.store.note_published(batch.commit(run.id) if isinstance(batch, WriteThrough) else batch, standing.state)
+    return sent
+
+
+def _send(
+    run: Run,
+    work: Workspace,
+    standing: Standing,
+    batch: State | WriteThrough,
+    placements: Sequence[Placement],
+    started: datetime,
+) -> int:
     publisher, listener = run.publisher, run.options.listener
     state = batch.state if isinstance(batch, WriteThrough) else batch
     if not (run.is_recorded and state.publish and state.layouts):
-        run.store.note_published(state, standing.state)
         return 0
     if not standing.is_published:
         check_limits(work, state, placements)
@@ -65,11 +89,10 @@ def publish(
             publisher.publish(placements, marker, changes, record, partial(listener.advance, state.name))
         except RefusedDataError as error:
             run.store.void_after(state.name, standing.held)
-            raise StagepostError(
+            raise _RefusedBatchError(
                 f"The target refused the batch, so it was taken back and nothing has changed. {error} "
                 "Add a rule that rejects such rows, or mend them in the source."
             ) from error
-    run.store.note_published(state, standing.state)
     return sent
 
 

@@ -11,7 +11,6 @@ from stagepost.core.errors import StagepostError
 from stagepost.core.names import ROW, identifier, string
 from stagepost.core.schema import Column, Layout, find_column
 from stagepost.pipeline.run import Run
-from stagepost.pipeline.schedule import WORKERS
 from stagepost.sources.base import Read, Source
 from stagepost.sources.database import open_database
 from stagepost.staging.adopt import adopt_child, adopt_rows
@@ -95,7 +94,7 @@ def target_as_source(run: Run) -> Iterator[Source]:
 def read_target(run: Run, work: Workspace, source: Source, layout: Layout, columns: Sequence[Column]) -> Landing:
     """Defines `target_rows`: the table's rows as `columns`, with ROW and `_sp_unreadable`."""
     target = run.publisher.target
-    landing = Landing(work.scratch, 1_000_000, run.store.memory // 3 // WORKERS)
+    landing = Landing(work.scratch, 1_000_000, run.landing_bytes)
     table = source.describe(layout.name, TableSpec.model_construct(from_=str(target.table(layout.name))))
     held = {
         column.name: one.name for column in columns if (one := find_column(table.columns, target.name(column.name)))

@@ -52,6 +52,8 @@ class Run:
     id: int
     runs: Ledger
     """Where the run table is: the target, or the orchestration database."""
+    lanes: int = 1
+    """How many tables are worked on at once, and so share the memory."""
     results: dict[str, TableResult] = field(default_factory=dict)
     entities: dict[str, Entity] = field(default_factory=dict)
     layouts: dict[str, Layout] = field(default_factory=dict)
@@ -61,6 +63,11 @@ class Run:
     def is_recorded(self) -> bool:
         """A run that only looks has no id, and leaves the target as it is."""
         return bool(self.id)
+
+    @property
+    def landing_bytes(self) -> int:
+        """How much of a table's extract may wait in memory."""
+        return self.store.memory // (4 if self.lanes == 1 else 3 * self.lanes)
 
     def report(self, table: str, result: TableResult) -> None:
         result = self.results[table] = result.redacted(self.contract.secrets)

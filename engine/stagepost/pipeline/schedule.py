@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Protocol, TypeVar
 
@@ -50,9 +50,9 @@ def run_jobs(run: Run, jobs: Sequence[T], work: Callable[[Run, T], TableResult])
     by_name = {job.name: job for job in jobs}
     order = in_order({job.name: job.after for job in jobs})
     running: dict[Future[TableResult], str] = {}
-    with ThreadPoolExecutor(
-        max([WORKERS, *(job.source.side_by_side for job in jobs if isinstance(job, Job))])
-    ) as threads:
+    most = max([WORKERS, *(job.source.side_by_side for job in jobs if isinstance(job, Job))])
+    run = replace(run, lanes=max(1, min(most, len(jobs))))
+    with ThreadPoolExecutor(run.lanes) as threads:
         try:
             while order.is_active():
                 for name in order.get_ready():

@@ -125,7 +125,7 @@ def _mend(run: Run, work: Workspace, standing: Standing, state: State, found: Fo
     marker = run.publisher.deploy(placements, found, check=True)
     by_key = mending_changes(work, state.layout, remove_extra=found.ours) if len(placements) == 1 else None
     if by_key is not None:
-        changes = ChangeSet(work, state, by_key, replaces=False, changed_rows=0)
+        changes = ChangeSet(work, state, by_key, replaces=False, changed_rows=0, target_rows=state.target_rows)
     elif found.ours or not checked.counters["extra"]:
         changes, marker = change_set(work, state, 0, None), replace(marker, rows=2**63)
     else:

@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stagepost.contract.model import Contract
+from stagepost.core.batches import BATCH_BYTES, BATCH_ROWS
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import FILE, INTERNAL, LINE, TEXT_OF_ROW, file_name
 from stagepost.staging.merge import Counts
 from stagepost.staging.state import State
-from stagepost.staging.workspace import BATCH_BYTES, BATCH_ROWS, Workspace
+from stagepost.staging.workspace import Workspace
 
 _ADDED = {FILE: "source_file", LINE: "source_line", TEXT_OF_ROW: "malformed_text", "_sp_reasons": "rejection_reason"}
 # A sign starts a formula unless only a number follows it. Where Excel splits at semicolons, it starts a cell after

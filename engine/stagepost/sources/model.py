@@ -10,12 +10,12 @@ from duckdb.sqltypes import DuckDBPyType
 
 from stagepost.contract.model import TableSpec
 from stagepost.core import types
+from stagepost.core.batches import BATCH_BYTES, BATCH_ROWS
 from stagepost.core.errors import StagepostError, StoppedError
 from stagepost.core.names import digest, identifier, suggestion
 from stagepost.core.schema import Column, Layout
 from stagepost.core.types import Type
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
-from stagepost.sources.database.base import BATCH_BYTES, BATCH_ROWS
 from stagepost.staging.convert import as_text
 from stagepost.staging.models import Model
 from stagepost.staging.models_catalog import catalog, relation, running

@@ -18,8 +18,8 @@ STAMPS = {
     INGESTED: "_sp_at",
     EXPIRED: "_sp_ended_at",
     CURRENT: "_sp_current",
-    FIRST_SEEN: FIRST_SEEN,
-    LAST_SEEN: LAST_SEEN,
+    FIRST_SEEN: "_sp_first_seen",
+    LAST_SEEN: "_sp_last_seen",
 }
 
 
@@ -34,6 +34,8 @@ class Change:
     select: str
     affects: int
     """How many rows of the target it must touch. A delete may match several with one row of its own."""
+    row_bytes: int | None = None
+    """The size of its rows, where that is known to be less than the state says."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,18 @@ class ChangeSet:
     """Whether the tables are emptied first."""
     changed_rows: int
     """How many of its rows are new, changed or deleted."""
+    target_rows: int
+    """How many rows the target holds of the table afterwards."""
 
     def read(self, change: Change, expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Streams a change's rows, as one column for each expression: c0, c1 and so on."""
-        columns = ", ".join(f"{expression} AS c{number}" for number, expression in enumerate(expressions))
-        return self.work.batches(f"SELECT {columns} FROM (\n{change.select}\n)", self.state.row_bytes)
+        columns = ", ".join(map("{} AS {}".format, expressions, numbered(expressions)))
+        select = f"SELECT {columns} FROM (\n{change.select}\n)"
+        return self.work.batches(select, change.row_bytes or self.state.row_bytes)
+
+
+def numbered(expressions: Sequence[str]) -> list[str]:
+    return [f"c{number}" for number in range(len(expressions))]
 
 
 def change_set(work: Workspace, state: State, held: int, held_stamp: datetime | None) -> ChangeSet:
@@ -83,7 +92,8 @@ def change_set(work: Workspace, state: State, held: int, held_stamp: datetime | 
             f"{string(held_stamp)}"
         )
         changes.append(Change(layout, "update", (LAST_SEEN,), layout.key, seen, work.count(seen)))
-    return ChangeSet(work, state, tuple(change for change in changes if change.affects), not held, changed)
+    due = tuple(change for change in changes if change.affects)
+    return ChangeSet(work, state, due, not held, changed, state.target_rows)
 
 
 def _changes(work: Workspace, layout: Layout, unsent: str, gone: int) -> list[Change]:

@@ -10,9 +10,10 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stagepost.core.batches import BATCH_BYTES, BATCH_ROWS
 from stagepost.core.names import FILE, LINE, MARK, REJECT, ROW, TEXT_OF_ROW, identifier
 from stagepost.staging.relations import no_rows, read_parquet
-from stagepost.staging.workspace import BATCH_BYTES, Workspace
+from stagepost.staging.workspace import Workspace
 
 _CARRIED = {ROW: "BIGINT", FILE: "VARCHAR", LINE: "BIGINT", REJECT: "VARCHAR", TEXT_OF_ROW: "VARCHAR", MARK: "BIGINT"}
 
@@ -22,6 +23,14 @@ class _Spool:
     held: list[pa.Table] = field(default_factory=list)
     files: list[tuple[pa.Schema, Path, int]] = field(default_factory=list)
     """Each with the number to add to its ROW."""
+    row_bytes: int = 0
+
+    def hold(self, rows: pa.Table) -> int:
+        """Gives their size."""
+        size = rows.nbytes
+        self.held.append(rows)
+        self.row_bytes = max(self.row_bytes, size // max(rows.num_rows, 1))
+        return int(size)
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,6 @@ class Landed:
     """What a landing has put on disk."""
 
     rows: int
-    row_bytes: int
     spools: Mapping[str | None, _Spool]
 
 
@@ -47,10 +55,13 @@ class Landing:
         self.scratch, self.chunksize, self.max_bytes = scratch, chunksize, max_bytes
         self.advance, self._expect = advance, expect
         self.rows = 0
-        self.row_bytes = 0
         self.spools: dict[str | None, _Spool] = defaultdict(_Spool)
         self._held_rows = self._held_bytes = 0
         self._lock = Lock()
+
+    @property
+    def row_bytes(self) -> int:
+        return self.spools[None].row_bytes
 
     def expect(self, total: int | None, detail: str = "") -> None:
         self._expect(total, detail)
@@ -59,16 +70,13 @@ class Landing:
         count = rows.num_rows
         if not count:
             return
-        size = rows.nbytes
         with self._lock:
             first, self.rows = self.rows, self.rows + count
-            self.row_bytes = max(self.row_bytes, size // count)
             numbered = rows if ROW in rows.schema.names else rows.append_column(ROW, pa.arange(first, first + count))
-            self.spools[None].held.append(numbered)
+            size = self.spools[None].hold(numbered)
             for name, child in (children or {}).items():
                 items = pc.add(child[ROW].cast(pa.int64()), first)
-                self.spools[name].held.append(child.drop_columns(ROW).append_column(ROW, items))
-                size += child.nbytes
+                size += self.spools[name].hold(child.drop_columns(ROW).append_column(ROW, items))
             self._held_rows, self._held_bytes = self._held_rows + count, self._held_bytes + size
             overflow = self._take() if self._held_rows > self.chunksize or self._held_bytes > self.max_bytes else {}
         self._write(overflow)
@@ -82,15 +90,16 @@ class Landing:
 
     def hand_over(self) -> Landed:
         self.spill()
-        return Landed(self.rows, self.row_bytes, dict(self.spools))
+        return Landed(self.rows, dict(self.spools))
 
     def adopt(self, landed: Landed) -> None:
         """Takes another landing's files as they are. Their rows count on from the last one here."""
         with self._lock:
             for name, spool in landed.spools.items():
-                self.spools[name].files += [(schema, path, first + self.rows) for schema, path, first in spool.files]
+                own = self.spools[name]
+                own.files += [(schema, path, first + self.rows) for schema, path, first in spool.files]
+                own.row_bytes = max(own.row_bytes, spool.row_bytes)
             self.rows += landed.rows
-            self.row_bytes = max(self.row_bytes, landed.row_bytes)
 
     def define(self, work: Workspace, view: str, columns: Iterable[str], child: str | None = None) -> dict[str, str]:
         """Defines a view of all that has landed, and gives its columns' types: "NULL" for one that holds nothing."""
@@ -129,7 +138,7 @@ class Landing:
             self.scratch.mkdir(parents=True, exist_ok=True)
             for rows in _merged(held):
                 path = self.scratch / f"{uuid4().hex[:12]}.parquet"
-                group = max(1, min(122_880, BATCH_BYTES * rows.num_rows // max(rows.nbytes, 1)))
+                group = max(1, min(BATCH_ROWS, BATCH_BYTES * rows.num_rows // max(rows.nbytes, 1)))
                 pq.write_table(rows, path, group, compression="snappy", use_dictionary=False, write_statistics=False)
                 self.spools[name].files.append((rows.schema, path, 0))
 

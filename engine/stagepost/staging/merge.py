@@ -1,10 +1,11 @@
 """Sets the accepted rows against the current ones, and writes the difference as a batch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import FILE, identifier, string
+from stagepost.core.schema import Layout
 from stagepost.staging.compact import compact
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State, StoredFile
@@ -41,8 +42,7 @@ class Policy:
 def compare(work: Workspace, state: State, checked: Checked, read: int, policy: Policy) -> Counts:
     """Leaves `accepted`, `compared` and `retired` in the workspace. `state` has the layouts that are to hold."""
     layout = state.layout
-    left_out = ["failures"] * bool(checked.failures) + ["overtaken"] * bool(checked.overtaken)
-    work.view("accepted", "FROM typed" + "".join(f" ANTI JOIN {rows} USING (_sp_row)" for rows in left_out))
+    work.view("accepted", f"FROM typed {_without_refused(checked)}")
     if not state.current_rows:
         work.view("compared", "SELECT _sp_row, NULL::BIGINT AS _sp_id, true AS changed FROM accepted")
         work.view("retired", "SELECT _sp_id FROM compared WHERE false")
@@ -89,56 +89,58 @@ def failures_by_rule(work: Workspace) -> dict[str, int]:
 
 def write_batch(work: Workspace, state: State, checked: Checked, counts: Counts, policy: Policy, run_id: int) -> State:
     """Writes the files of what `compare` found. `state` already has the new batch's number and stamp."""
-    layout = state.layout
-    work.set(batch=state.batch, run_id=run_id, stamp=string(state.stamp))
+    note_batch(work, state, run_id)
     files: list[StoredFile] = []
     if counts.inserted or counts.updated:
-        rows = f"accepted {_CHANGED}" if state.current_rows else "accepted"
-        select = work.sql("merge/new_versions.sql", columns=layout.names + checked.raw, rows=rows)
-        files.append(_exactly(counts.inserted + counts.updated, work.write("versions", select)))
-        files += _child_versions(work, state, checked.children)
+        own, *children = (work.write("versions", rows, one.name) for one, rows in new_versions(work, state, checked))
+        files += [exactly(counts.inserted + counts.updated, own), *(file for file in children if file.rows)]
     if counts.updated or counts.deleted:
-        files.append(
-            _exactly(counts.updated + counts.deleted, work.write("ends", work.sql("merge/ended_versions.sql")))
-        )
+        files.append(exactly(counts.updated + counts.deleted, work.write("ends", work.sql("merge/ended_versions.sql"))))
     state = replace(state, files=state.files + tuple(files))
-    if layout.sightings and counts.read and (counts.inserted or not policy.is_replay):
-        state = replace(state, files=state.files_with("sightings", _sightings(work, state, policy)))
+    if state.layout.sightings and counts.read and (counts.inserted or not policy.is_replay):
+        state = write_sightings(work, state, only_new=policy.is_replay)
     return compact(work, replace(state, current_rows=state.current_rows + counts.inserted - counts.deleted))
 
 
-def _child_versions(work: Workspace, state: State, children: Mapping[str, str]) -> list[StoredFile]:
-    written = (
-        work.write(
-            "versions",
-            work.sql("merge/new_versions.sql", columns=child.names, rows=f"{children[child.name]} {_CHANGED}"),
-            child.name,
-        )
-        for child in state.layouts[1:]
-        if child.name in children
-    )
-    return [file for file in written if file.rows]
+def note_batch(work: Workspace, state: State, run_id: int) -> None:
+    work.set(batch=state.batch, run_id=run_id, stamp=string(state.stamp))
+
+
+def new_versions(work: Workspace, state: State, checked: Checked) -> Iterator[tuple[Layout, str]]:
+    """A SELECT of the batch's versions for the table, and then for each child table in which rows have landed."""
+    rows = f"accepted {_CHANGED}" if state.current_rows else "accepted"
+    yield state.layout, work.sql("merge/new_versions.sql", columns=state.layout.names + checked.raw, rows=rows)
+    chosen = _CHANGED if state.current_rows else _without_refused(checked)
+    for child in (child for child in state.layouts[1:] if child.name in checked.children):
+        rows = f"{checked.children[child.name]} {chosen}"
+        yield child, work.sql("merge/new_versions.sql", columns=child.names, rows=rows)
+
+
+def _without_refused(checked: Checked) -> str:
+    left_out = ["failures"] * bool(checked.failures) + ["overtaken"] * bool(checked.overtaken)
+    return " ".join(f"ANTI JOIN {rows} USING (_sp_row)" for rows in left_out)
 
 
 def write_rejects(work: Workspace, state: State, checked: Checked, counts: Counts) -> State:
     """The state with this extract's rejects in place of the last one's. The same rejects again take no more room."""
     if not counts.rejected:
         return replace(state, files=state.files_with("rejects", None))
-    file = _exactly(counts.rejected, work.write("rejects", work.sql("validate/rejects.sql", columns=checked.landed)))
+    file = exactly(counts.rejected, work.write("rejects", work.sql("validate/rejects.sql", columns=checked.landed)))
     if any(earlier.sha256 == file.sha256 for earlier in state.stored("rejects")):
         (work.store.folder / file.path).unlink()
         return state
     return replace(state, files=state.files_with("rejects", file))
 
 
-def _sightings(work: Workspace, state: State, policy: Policy) -> StoredFile:
+def write_sightings(work: Workspace, state: State, *, only_new: bool = False) -> State:
     key = column_list(state.layout.key)
     work.view("sightings", work.store.relations(state).sightings())
     # A key that is held and now rejected was still seen.
     seen_again = f"SELECT {key}, _sp_row FROM typed SEMI JOIN sightings USING ({key})"
     new = f"SELECT {key}, _sp_row FROM accepted ANTI JOIN sightings USING ({key})"
-    met = f"({new})" if policy.is_replay else f"({seen_again} UNION ALL {new})"
-    return work.write("sightings", work.sql("merge/sightings.sql", key=state.layout.key, met=met))
+    met = f"({new})" if only_new else f"({seen_again} UNION ALL {new})"
+    file = work.write("sightings", work.sql("merge/sightings.sql", key=state.layout.key, met=met))
+    return replace(state, files=state.files_with("sightings", file))
 
 
 def _balanced(counts: Counts) -> Counts:
@@ -147,7 +149,7 @@ def _balanced(counts: Counts) -> Counts:
     return counts
 
 
-def _exactly(rows: int, file: StoredFile) -> StoredFile:
+def exactly(rows: int, file: StoredFile) -> StoredFile:
     if file.rows != rows:
         raise StagepostError(f"{rows:,} {file.kind} were due and {file.rows:,} were written, so nothing was committed.")
     return file

@@ -11,7 +11,7 @@ from stagepost.staging.convert import SENT_NULL
 from stagepost.staging.sqlfiles import column_list, render
 from stagepost.staging.state import State, StoredFile
 
-_VERSION_COLUMNS = {"_sp_id": "BIGINT", "_sp_run": "BIGINT", "_sp_at": "TIMESTAMP", FILE: "VARCHAR", LINE: "BIGINT"}
+VERSION_COLUMNS = {"_sp_id": "BIGINT", "_sp_run": "BIGINT", "_sp_at": "TIMESTAMP", FILE: "VARCHAR", LINE: "BIGINT"}
 _END_COLUMNS = {
     "_sp_id": "BIGINT",
     "_sp_batch": "INTEGER",
@@ -45,7 +45,7 @@ class Relations:
     def versions(self, layout: Layout, *, raw: bool = False) -> str:
         raw_columns = {RAW + column.name: "VARCHAR" for column in self.state.origin.columns if raw}
         return self.read(
-            self.state.stored("versions", layout.name), stored_types(layout) | _VERSION_COLUMNS | raw_columns
+            self.state.stored("versions", layout.name), stored_types(layout) | VERSION_COLUMNS | raw_columns
         )
 
     def ends(self) -> str:

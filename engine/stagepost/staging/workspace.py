@@ -14,8 +14,9 @@ from stagepost.staging.sqlfiles import Statement, render
 from stagepost.staging.state import Kind, State, StoredFile
 from stagepost.staging.store import Store, checksum
 
-BATCH_BYTES = 16 << 20
-BATCH_ROWS = 65_536
+STREAMED_BYTES = 4 << 20
+STREAMED_ROWS = 32_768
+"""A target starts on the first batch sooner, and the memory of one batch serves the next."""
 PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 4096, WRITE_BLOOM_FILTER false"
 
 
@@ -70,7 +71,7 @@ class Workspace:
 
     def batches(self, select: str, row_bytes: int = 0) -> Iterator[pa.RecordBatch]:
         """Streams a query. Nothing else may run in this workspace until the last batch has been taken."""
-        rows = max(1, min(BATCH_ROWS, BATCH_BYTES // max(row_bytes, 1)))
+        rows = max(1, min(STREAMED_ROWS, STREAMED_BYTES // max(row_bytes, 1)))
         with self.db.sql(select).to_arrow_reader(rows) as reader:
             yield from reader
 

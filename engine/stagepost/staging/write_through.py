@@ -3,73 +3,88 @@
 Staging still commits first: `commit` is called inside the target's transaction, when every row has gone by.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from stagepost.core.errors import StagepostError
-from stagepost.core.names import CURRENT, EXPIRED, FILE, INGESTED, identifier, string
-from stagepost.staging.delta import Change, ChangeSet
+from stagepost.core.names import FILE, identifier
+from stagepost.core.schema import Layout
+from stagepost.staging.delta import STAMPS, Change, ChangeSet, numbered
+from stagepost.staging.landing import Landing
+from stagepost.staging.merge import exactly, new_versions, note_batch, write_sightings
+from stagepost.staging.relations import VERSION_COLUMNS
 from stagepost.staging.state import State, StoredFile
 from stagepost.staging.validate import Checked
 from stagepost.staging.workspace import Workspace
 
-_STAMPS = {INGESTED: "_sp_at", EXPIRED: "NULL::TIMESTAMP", CURRENT: "true"}
+# What the history of a table says about each row of its first batch.
+_FIRST = "NULL::TIMESTAMP AS _sp_ended_at, true AS _sp_current, _sp_at AS _sp_first_seen, _sp_at AS _sp_last_seen"
 
 
 @dataclass(frozen=True)
 class WriteThrough(ChangeSet):
-    stored: tuple[str, ...]
-    """The columns of a version."""
-    written: list[StoredFile] = field(default_factory=list)
+    """Its state lacks the files of its versions until `commit`."""
+
+    stored: Mapping[str, tuple[str, ...]]
+    """The columns of a version, by table."""
+    written: dict[str, StoredFile] = field(default_factory=dict)
 
     def read(self, change: Change, expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        if self.written:
+        if change.layout.name in self.written:
             yield from super().read(change, expressions)
             return
-        import pyarrow.parquet as pq
-
-        (file,) = self.state.stored("versions")
-        stored = [identifier(name) for name in self.stored]
-        places = {expression: at for at, expression in enumerate(dict.fromkeys([*stored, *expressions]))}
+        names, file = self.stored[change.layout.name], self.work.new_file("versions", change.layout.name)
+        places = {one: at for at, one in enumerate(dict.fromkeys([*map(identifier, names), *expressions]))}
         writer, rows = None, 0
-        try:
+        with ExitStack() as opened:
             for batch in super().read(change, list(places)):
-                versions = batch.select(range(len(stored))).rename_columns(self.stored)
-                writer = writer or pq.ParquetWriter(
-                    self.work.store.folder / file.path,
-                    versions.schema,
-                    compression="zstd",
-                    use_dictionary=["_sp_run", "_sp_at", FILE],
-                    write_statistics=["_sp_id", *self.state.layout.key],
-                    store_decimal_as_integer=True,
-                    store_schema=False,
-                )
+                yield batch.select([places[one] for one in expressions]).rename_columns(numbered(expressions))
+                versions = batch.select(range(len(names))).rename_columns(names)
+                writer = writer or opened.enter_context(self._writer(file, versions.schema, change.layout))
                 writer.write_batch(versions)
                 rows += batch.num_rows
-                wanted = [batch.column(places[expression]) for expression in expressions]
-                yield pa.record_batch(wanted, names=[f"c{number}" for number in range(len(wanted))])
-        finally:
-            if writer:
-                writer.close()
-        self.written.append(self.work.sealed(replace(file, rows=rows)))
+        self.written[change.layout.name] = self.work.sealed(exactly(change.affects, replace(file, rows=rows)))
 
-    def commit(self, run_id: int) -> None:
-        (due,) = self.state.stored("versions")
-        if [file.rows for file in self.written] != [due.rows]:
-            raise StagepostError(f"{due.rows:,} versions were due and not all were written, so nothing was committed.")
-        self.work.store.commit(replace(self.state, files=self.state.files_with("versions", self.written[0])), run_id)
+    def commit(self, run_id: int) -> State:
+        """Whatever the target has not taken is written now. A second call does nothing more."""
+        store = self.work.store
+        if store.state(self.state.name).batch_id != self.state.batch_id:
+            for change in (change for change in self.changes if change.layout.name not in self.written):
+                for _ in self.read(change, ()):
+                    pass
+            store.commit(replace(self.state, files=(*self.state.files, *self.written.values())), run_id)
+        return store.state(self.state.name)
+
+    def _writer(self, file: StoredFile, schema: pa.Schema, layout: Layout) -> "closing[pa.parquet.ParquetWriter]":
+        import pyarrow.parquet as pq
+
+        return closing(
+            pq.ParquetWriter(
+                self.work.store.folder / file.path,
+                schema,
+                compression="zstd",
+                use_dictionary=["_sp_run", "_sp_at", FILE],
+                write_statistics=["_sp_id", *layout.key],
+                store_decimal_as_integer=True,
+                store_schema=False,
+            )
+        )
 
 
-def write_through(work: Workspace, state: State, checked: Checked, rows: int, run_id: int) -> WriteThrough:
-    layout = state.layout
-    work.set(batch=state.batch, run_id=run_id, stamp=string(state.stamp))
-    work.view("new_versions", work.sql("merge/new_versions.sql", columns=layout.names + checked.raw, rows="accepted"))
-    stamps = tuple(stamp.name for stamp in layout.stamps)
-    select = f"SELECT {', '.join(['*', *(f'{_STAMPS[name]} AS {name}' for name in stamps)])} FROM new_versions"
-    change = Change(layout, "insert", layout.names + stamps, (), select, rows)
-    state = replace(state, files=(*state.files, replace(work.new_file("versions"), rows=rows)), current_rows=rows)
-    return WriteThrough(
-        work, state, (change,), replaces=True, changed_rows=rows, stored=tuple(work.types("new_versions"))
-    )
+def write_through(
+    work: Workspace, state: State, checked: Checked, landing: Landing, rows: int, run_id: int
+) -> WriteThrough:
+    note_batch(work, state, run_id)
+    changes, stored = [], {}
+    for layout, versions in new_versions(work, state, checked):
+        if affects := work.count(versions) if layout.parent else rows:
+            stamps = tuple(stamp.name for stamp in layout.stamps)
+            added = "".join(f", {STAMPS[name]} AS {name}" for name in stamps)
+            select = f"SELECT *{added} FROM (SELECT *, {_FIRST} FROM (\n{versions}\n))"
+            width = landing.spools[layout.name if layout.parent else None].row_bytes
+            changes.append(Change(layout, "insert", layout.names + stamps, (), select, affects, width))
+            stored[layout.name] = (*layout.names, *(() if layout.parent else checked.raw), *VERSION_COLUMNS)
+    state = replace(write_sightings(work, state) if state.layout.sightings else state, current_rows=rows)
+    return WriteThrough(work, state, tuple(changes), replaces=True, changed_rows=rows, target_rows=rows, stored=stored)

@@ -114,7 +114,7 @@ class Publisher:
             adds_only = changes.replaces and not marker.rows and not root.layout.key and root.layout.load == "append"
             if held > marker.rows and not adds_only:
                 raise foreign_rows(root.layout.name)
-            after = replace(marker, batch_id=state.batch_id, stamp=state.stamp, rows=state.target_rows, indexed=True)
+            after = replace(marker, batch_id=state.batch_id, stamp=state.stamp, rows=changes.target_rows, indexed=True)
             delivery = Delivery(
                 tuple(placements),
                 tuple(step for step in steps if step.action != "update" or step.values),
@@ -247,4 +247,5 @@ def _step(placement: Placement, change: Change, changes: ChangeSet, advance: Cal
     versioned = change.action == "update" and change.layout.load == "incremental"
     values, match = placement.pick(change.values), placement.pick(change.match)
     current = placement.placed(CURRENT) if versioned else None
-    return Step(placement, change.action, values, match, current, change.affects, read, changes.state.row_bytes)
+    row_bytes = change.row_bytes or changes.state.row_bytes
+    return Step(placement, change.action, values, match, current, change.affects, read, row_bytes)

@@ -1,46 +1,42 @@
 """SQLite as a target: Arrow batches bound straight to prepared statements."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from threading import RLock
 
 from stagepost.contract.connection import Address
 from stagepost.contract.model import TargetSpec
-from stagepost.core.errors import TransientError
 from stagepost.core.schema import Column, Layout, Rule
 from stagepost.core.threads import ahead
 from stagepost.core.types import INTEGER_DIGITS, Type
 from stagepost.databases.base import CatalogueTable
-from stagepost.databases.sqlite import SQLite, affinity
+from stagepost.databases.sqlite import affinity
 from stagepost.targets.base import Target
 from stagepost.targets.placement import Delivery, Placed, Placement, Step
+from stagepost.targets.sqlite_journal import BYTES_WORTH_GOING_WITHOUT, Writer
 
 DOUBLE_DIGITS = 15
 # A name with TEXT or BLOB in it stops SQLite from turning text that looks like a number into one.
 _NATIVE = {"bool": "BOOLEAN", "float": "REAL", "binary": "BLOB", "uuid": "TEXT", "json": "TEXT"}
 
 
-class SQLiteTarget(Target[SQLite]):
+class SQLiteTarget(Target[Writer]):
     max_name = 1000
     max_columns = 2000
     serial = "INTEGER"
 
     def __init__(self, address: Address, spec: TargetSpec) -> None:
-        super().__init__(address, spec)
         # SQLite has one writer. Waiting here is quicker than in its busy handler, and has no time limit.
-        self._writer = RLock()
+        self._writer, self._door = RLock(), RLock()
+        self._holds_nothing = False
+        super().__init__(address, spec)
 
-    def connect(self) -> SQLite:
-        return SQLite(self.address, writable=True)
+    def connect(self) -> Writer:
+        return Writer(self.address, self._door)
 
-    def set_up(self, database: SQLite) -> None:
-        if not database.tables():
-            # Readers then go on during a load. The switch does not wait for a lock, and the other process makes it too.
-            with suppress(TransientError):
-                database.execute("PRAGMA page_size = 16384")
-                database.rows("PRAGMA journal_mode = WAL")
-            database.close()
+    def set_up(self, database: Writer) -> None:
+        self._holds_nothing = database.set_up()
 
     def native_columns(self, layout: Layout) -> Sequence[Column]:
         return [replace(column, native=_native(column.type)) for column in layout.columns + layout.stamps]
@@ -104,13 +100,13 @@ class SQLiteTarget(Target[SQLite]):
             *(statement for (statement,) in attached),
         ]
 
-    def define(self, database: SQLite, statements: Sequence[str]) -> None:
+    def define(self, database: Writer, statements: Sequence[str]) -> None:
         if statements:
             with self.transaction(database):
                 super().define(database, statements)
 
     @contextmanager
-    def transaction(self, database: SQLite) -> Iterator[None]:
+    def transaction(self, database: Writer) -> Iterator[None]:
         with self._writer:
             database.execute("BEGIN IMMEDIATE")
             try:
@@ -120,14 +116,22 @@ class SQLiteTarget(Target[SQLite]):
                 database.close()
                 raise
 
-    def deliver(self, database: SQLite, delivery: Delivery) -> None:
+    def deliver(self, database: Writer, delivery: Delivery) -> None:
         # Our own foreign keys have been checked by rules already. The user's have not.
         enforced = not delivery.placements[0].ours
-        database.execute(f"PRAGMA foreign_keys = {int(enforced)}; PRAGMA cache_size = -65536")
-        super().deliver(database, delivery)
-        database.execute("PRAGMA foreign_keys = 0")
+        with self._writer, self._journal(database, delivery):
+            database.execute(f"PRAGMA foreign_keys = {int(enforced)}; PRAGMA cache_size = -65536")
+            super().deliver(database, delivery)
+            database.execute("PRAGMA foreign_keys = 0")
 
-    def run(self, database: SQLite, step: Step) -> int:
+    def _journal(self, database: Writer, delivery: Delivery) -> AbstractContextManager[None]:
+        is_first, self._holds_nothing = self._holds_nothing, False
+        if not is_first or sum(step.affects * step.row_bytes for step in delivery.steps) < BYTES_WORTH_GOING_WITHOUT:
+            return nullcontext()
+        self.pool.close()
+        return database.without_log()
+
+    def run(self, database: Writer, step: Step) -> int:
         expressions: list[str] = []
         slots = {placed: _bind(placed, expressions) for placed in step.columns}
         statement = self.sql(

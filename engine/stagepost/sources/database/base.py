@@ -13,14 +13,13 @@ from typing import Any, Generic
 
 from stagepost.contract.connection import Address
 from stagepost.contract.model import TableSpec
+from stagepost.core.batches import BATCH_BYTES, BATCH_ROWS
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import suggestion
 from stagepost.core.schema import Column
 from stagepost.databases.base import CatalogueTable, D, Pool, TableName
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 
-BATCH_BYTES = 16 << 20
-BATCH_ROWS = 122_880
 KEYS_WORTH_A_PART = 50_000
 
 

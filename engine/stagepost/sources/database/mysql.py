@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
+from stagepost.core.batches import BATCH_BYTES, BATCH_ROWS
 from stagepost.core.schema import Column
 from stagepost.databases.base import CatalogueTable
 from stagepost.databases.mysql import MySQL
 from stagepost.databases.mysql_types import base_name
 from stagepost.sources.base import Ending, Read, Sink, SourceTable
-from stagepost.sources.database.base import BATCH_BYTES, BATCH_ROWS
 from stagepost.sources.database.mysql_ranges import KeyRanges, has_ordered_key
 from stagepost.sources.database.server import Selection, ServerSource, is_single_precision, land
 

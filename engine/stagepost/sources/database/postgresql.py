@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from stagepost.core.batches import BATCH_BYTES
 from stagepost.core.schema import Column
 from stagepost.databases.base import CatalogueTable
 from stagepost.databases.postgresql import PostgreSQL
 from stagepost.sources.base import Ending, Read, Sink, SourceTable, Split
-from stagepost.sources.database.base import BATCH_BYTES
 from stagepost.sources.database.server import ServerSource, land
 
 _CARRIED_AS_THEY_ARE = ("bool", "smallint", "int", "bigint", "float", "binary", "varchar")

@@ -14,7 +14,7 @@ from stagepost.core.schema import Column
 
 MAX_COLUMNS = 4096
 MAX_ROW_BYTES = 16 << 20
-BATCH_BYTES = 8 << 20
+BLOCK_BYTES = 8 << 20
 # Arrow is slow to infer the type of a Python value, which tells over a thousand small files.
 ZERO = pa.scalar(0, pa.int32())
 _TRUE = pa.scalar(True, pa.bool_())

@@ -15,7 +15,7 @@ from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StagepostError
 from stagepost.core.schema import Column
 from stagepost.core.types import TEXT
-from stagepost.sources.files.base import BATCH_BYTES, File, Reader
+from stagepost.sources.files.base import BLOCK_BYTES, File, Reader
 from stagepost.sources.files.header import SAMPLE_ROWS, Naming, Row, skipped_note
 from stagepost.sources.files.records import Shape, Splitter
 from stagepost.sources.files.text import FIRST_BLOCK_BYTES, Text
@@ -48,7 +48,7 @@ class DelimitedReader(Reader):
 
     def batches(self, names: Sequence[str], chunksize: int) -> Iterator[pa.Table]:
         splitter = Splitter(self.shape, self.file.label, self.first_line)
-        size = min(max(chunksize * 256, FIRST_BLOCK_BYTES), BATCH_BYTES)
+        size = min(max(chunksize * 256, FIRST_BLOCK_BYTES), BLOCK_BYTES)
         for block in self._blocks_after(self.first_line - 1, size):
             yield splitter.split(block)
         if splitter.carried:

@@ -22,7 +22,7 @@ from stagepost.sources.unpack.catalogue import BY_CONTENT, Catalogue
 from stagepost.sources.unpack.keys import NO_KEY, shape_of_sample
 from stagepost.sources.unpack.parser import Parser, only
 from stagepost.sources.unpack.shape import Node
-from stagepost.sources.unpack.unpacker import BATCH_BYTES, Unpacker
+from stagepost.sources.unpack.unpacker import UNPACKED_AT_ONCE, Unpacker
 
 MAX_DOCUMENT_BYTES = 512 << 20
 _SAMPLE_ITEMS = 10_000
@@ -93,7 +93,7 @@ def _gathered(batches: Iterator[pa.Table], chunksize: int) -> Iterator[pa.Table]
     held: list[pa.Table] = []
     count = size = 0
     for rows in batches:
-        if held and (size >= BATCH_BYTES // 2 or count + len(rows) > chunksize):
+        if held and (size >= UNPACKED_AT_ONCE or count + len(rows) > chunksize):
             yield pa.concat_tables(held)
             held, count, size = [], 0, 0
         held.append(rows)
@@ -109,7 +109,7 @@ def _rows(detail: _Files, parser: Parser, notes: list[str], chunksize: int) -> I
         with _explained(file):
             tables = _document(text, detail, parser) if file.extension == ".json" else _lines(text, parser)
             for rows in tables:
-                step = max(1, min(chunksize, len(rows) * BATCH_BYTES // max(rows.nbytes, 1)))
+                step = max(1, min(chunksize, len(rows) * UNPACKED_AT_ONCE // max(rows.nbytes, 1)))
                 for start in range(0, len(rows), step):
                     part = rows.slice(start, step)
                     yield part.append_column(FILE, pa.repeat(file.label, len(part)))
@@ -119,7 +119,7 @@ def _rows(detail: _Files, parser: Parser, notes: list[str], chunksize: int) -> I
 def _document(text: Text, detail: _Files, parser: Parser) -> Iterator[pa.Table]:
     """In a .json file, an item's LINE is its number in the list."""
     whole = bytearray()
-    for block in text.decoded(BATCH_BYTES):
+    for block in text.decoded(UNPACKED_AT_ONCE):
         whole += block
         if len(whole) > MAX_DOCUMENT_BYTES:
             raise StagepostError(f"it is over {MAX_DOCUMENT_BYTES >> 20} MB, the limit. JSON Lines (.jsonl) has none")
@@ -151,7 +151,7 @@ def _starts_with_a_line_of_json(data: bytes, parser: Parser) -> bool:
 
 def _lines(text: Text, parser: Parser) -> Iterator[pa.Table]:
     first = 1
-    for block in text.blocks(BATCH_BYTES):
+    for block in text.blocks(UNPACKED_AT_ONCE):
         ending = "\n" if b"\n" in block else "\r"
         lines = pc.split_pattern(pa.array([block], pa.binary()).view(pa.string()), ending).flatten()
         lines = lines[:-1] if block.endswith(ending.encode("ascii")) else lines

@@ -9,7 +9,7 @@ from stagepost.core import types
 from stagepost.core.names import LINE
 from stagepost.core.schema import Column
 from stagepost.core.types import Type
-from stagepost.sources.files.base import BATCH_BYTES, File, Reader, line_numbers
+from stagepost.sources.files.base import BLOCK_BYTES, File, Reader, line_numbers
 from stagepost.sources.files.header import Naming
 
 _PLAIN_TYPES = (
@@ -43,7 +43,7 @@ class ParquetReader(Reader):
         with self._open() as parquet:
             facts = parquet.metadata
             size = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
-            rows = max(1, min(chunksize, 1 << 17, BATCH_BYTES * 2 * facts.num_rows // max(size, 1)))
+            rows = max(1, min(chunksize, 1 << 17, BLOCK_BYTES * 2 * facts.num_rows // max(size, 1)))
             line = 1
             for batch in parquet.iter_batches(rows, columns=[self.written[name].name for name in wanted]):
                 columns = {name: flat(batch[self.written[name].name]) for name in wanted}

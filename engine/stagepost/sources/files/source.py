@@ -17,7 +17,7 @@ from stagepost.core.schema import Column
 from stagepost.core.types import TEXT
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 from stagepost.sources.files import paths
-from stagepost.sources.files.base import BATCH_BYTES, ZERO, File, Reader
+from stagepost.sources.files.base import BLOCK_BYTES, ZERO, File, Reader
 from stagepost.sources.files.copies import identify
 from stagepost.sources.files.delimited import DelimitedReader
 from stagepost.sources.files.header import Naming
@@ -207,7 +207,7 @@ def _gathered(batches: Iterable[pa.Table], chunksize: int) -> Iterator[pa.Table]
         for start in range(0, batch.num_rows, chunksize):
             part = batch.slice(start, chunksize)
             fits = all(types.get(field.name, field.type) == field.type for field in part.schema)
-            if held and (not fits or rows + part.num_rows > chunksize or size >= BATCH_BYTES):
+            if held and (not fits or rows + part.num_rows > chunksize or size >= BLOCK_BYTES):
                 yield _joined(held)
                 held, rows, size, types = [], 0, 0, {}
             held.append(part)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from stagepost.contract.model import Contract, SourceSpec, TableSpec
+from stagepost.core.batches import BATCH_ROWS
 from stagepost.core.errors import ContractError, StoppedError
 from stagepost.core.schema import Column
 from stagepost.core.types import TEXT
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
-from stagepost.sources.database.base import BATCH_ROWS
 from stagepost.sources.frames.spool import Spool
 from stagepost.sources.registry import open_source
 

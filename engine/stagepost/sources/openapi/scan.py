@@ -19,7 +19,7 @@ from stagepost.sources.openapi.resume import Unfinished, latest
 from stagepost.sources.openapi.transport import RefusedError
 from stagepost.sources.unpack.catalogue import Catalogue
 from stagepost.sources.unpack.shape import Node, snake_case
-from stagepost.sources.unpack.unpacker import BATCH_BYTES, Unpacker, content_hashes
+from stagepost.sources.unpack.unpacker import UNPACKED_AT_ONCE, Unpacker, content_hashes
 
 LOG_SECONDS = 30
 _LOG = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ class Scan:
         for items in self._items(first):
             for start in range(0, len(items), self.request.chunksize):
                 part = items.slice(start, self.request.chunksize)
-                if held and (size >= BATCH_BYTES or rows + len(part) > self.request.chunksize):
+                if held and (size >= UNPACKED_AT_ONCE or rows + len(part) > self.request.chunksize):
                     yield pa.concat_arrays(held)
                     held, rows, size = [], 0, 0
                 held.append(part)

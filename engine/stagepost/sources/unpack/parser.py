@@ -38,6 +38,8 @@ class Parser:
     def __init__(self) -> None:
         with _STARTING:
             self._connection = _engine().cursor()
+        # Each query is one expression over one column, and there is one for every page.
+        self._connection.execute("PRAGMA disable_optimizer")
         self._structures: dict[Path, dict[str, Any]] = {}
 
     def close(self) -> None:
@@ -45,8 +47,7 @@ class Parser:
 
     def apply(self, expression: str, texts: pa.Array) -> pa.Array:
         """A DuckDB expression's value for each text, which it calls j."""
-        self._connection.register("texts", pa.table({"j": texts}))
-        values = self._connection.sql(f"SELECT {expression} AS value FROM texts").to_arrow_table()[0]
+        values = self._connection.from_arrow(pa.table({"j": texts})).project(expression).to_arrow_table()[0]
         return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
     def transform(self, structure: object, texts: pa.Array) -> Piece:

@@ -16,7 +16,8 @@ from stagepost.sources.unpack.document import BROKEN_MARK, EXACT_MARK, restored
 from stagepost.sources.unpack.parser import MAX_KEYS, Parser, Piece, only, pivot, positions, struct_members
 from stagepost.sources.unpack.shape import LOCALE, Node, Path, json_path, snake_case, translation_field
 
-BATCH_BYTES = 16 * 2**20
+UNPACKED_AT_ONCE = 4 << 20
+"""Bytes of JSON. Parsing takes several times as much, which then stays in the processor's cache and is used again."""
 _MOST_NAMED = 20
 _NUMBER_STARTS = frozenset(bytes([start]) for start in b"-0123456789")
 
@@ -226,8 +227,10 @@ def content_hashes(items: pa.Array) -> pa.Array:
 
 def _holds(texts: pa.Array, character: str) -> bool:
     """A quick look at all of the array's bytes. It may err only by saying yes."""
-    data, wanted = bytes(texts.buffers()[2] or b""), character.encode("utf-8")
-    return wanted[:1] in data and wanted in data
+    data = texts.buffers()[2] or pa.py_buffer(b"")
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, pa.array([0, data.size]).buffers()[1], data])
+    pattern = "".join(f"\\x{byte:02x}" for byte in character.encode("utf-8"))
+    return bool(pc.match_substring_regex(whole, pattern)[0].as_py())
 
 
 def _numbers(texts: pa.Array, declared: Type | None) -> tuple[pa.Array, Type]:

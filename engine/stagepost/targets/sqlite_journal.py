@@ -1,0 +1,68 @@
+"""The write-ahead log of a SQLite file that Stagepost creates.
+
+With the log, readers go on during a load, but every page is written twice. A new file has nothing to read yet, so its
+first large table goes straight into it, under SQLite's ordinary journal, unless someone has the file open.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import RLock
+
+from adbc_driver_manager import AdbcConnection
+
+from stagepost.contract.connection import Address
+from stagepost.core.errors import StagepostError, TransientError
+from stagepost.databases.sqlite import BUSY_SECONDS, SQLite
+
+BYTES_WORTH_GOING_WITHOUT = 32 << 20
+_LOG_IS_DUE = int.from_bytes(b"SPwl")
+"""The file's application_id while it is without its log, so that the run after a kill knows to put that back."""
+
+
+class Writer(SQLite):
+    """A target's connection. While another has the file to itself it waits at `door`, which has no time limit."""
+
+    def __init__(self, address: Address, door: "RLock") -> None:
+        super().__init__(address, writable=True)
+        self._door = door
+
+    def set_up(self) -> bool:
+        """Returns whether the file is new."""
+        is_new = not self.tables()
+        if is_new or self._log_is_due():
+            self._start_log()
+        return is_new
+
+    @contextmanager
+    def without_log(self) -> Iterator[None]:
+        with self._door:
+            try:
+                with suppress(TransientError):
+                    self._stop_log()
+                yield
+            finally:
+                with suppress(StagepostError):
+                    self._start_log()
+
+    def _log_is_due(self) -> bool:
+        return self.rows("PRAGMA application_id") == [(_LOG_IS_DUE,)]
+
+    def _stop_log(self) -> None:
+        self.execute(f"PRAGMA application_id = {_LOG_IS_DUE}; PRAGMA busy_timeout = 0")
+        try:
+            self.rows("PRAGMA journal_mode = DELETE")
+            self.execute("PRAGMA synchronous = FULL")
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+
+    def _start_log(self) -> None:
+        # The switch does not wait for a lock. A process that has one is setting the file up too, or the next run will.
+        with suppress(TransientError):
+            self.execute("PRAGMA page_size = 16384")
+            if self.rows("PRAGMA journal_mode = WAL") == [("wal",)] and self._log_is_due():
+                self.execute("PRAGMA application_id = 0")
+        self.close()
+
+    def _connect(self) -> AdbcConnection:
+        with self._door:
+            return super()._connect()
