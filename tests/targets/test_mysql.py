@@ -12,6 +12,8 @@ import pytest
 
 from stagepost.core.errors import TransientError
 from stagepost.pipeline.deploy import definitions
+from stagepost.pipeline.verify import verify
+from stagepost.staging import slices, workspace
 from stagepost.targets import mysql, mysql_bulk
 from stagepost.targets.mysql_swap import Swap
 from tests.support.project import Project, counts
@@ -42,7 +44,7 @@ def project(request, tmp_path):
 def large(project, monkeypatch):
     """A first load that is large enough for two connections."""
     monkeypatch.setattr(mysql, "ROWS_WORTH_TWO_CONNECTIONS", 1000)
-    monkeypatch.setattr(mysql_bulk, "PIECE_ROWS", 200)
+    monkeypatch.setattr(workspace, "STREAMED_ROWS", 200)
     project.source(NUMBERS)
     project.contract()
     return project
@@ -401,3 +403,25 @@ def test_json_that_a_users_column_would_round_is_rejected(project):
     project.execute("CREATE TABLE {t} (id INT, v JSON)")
     assert project.run().tables["t"].failures == {"invalid_v": 2}
     assert project.rows("SELECT v FROM {t}") == [(documents[0],)]
+
+
+@pytest.mark.parametrize("key", [["id"], ["name", "id"]])
+def test_scattered_changes_go_in_slices_and_end_as_they_would_in_one(project, monkeypatch, key):
+    monkeypatch.setattr(slices, "STRETCH_BYTES", 1000)
+    monkeypatch.setattr(slices, "LEAST_ROWS", 20)
+    actions, run = [], mysql.MySQLTarget.run
+    monkeypatch.setattr(mysql.MySQLTarget, "run", lambda *call: actions.append(call[2].action) or run(*call))
+    project.source(NUMBERS + "; ALTER TABLE t ADD v INT DEFAULT 0")
+    project.contract({"t": {"key": key}})
+    project.ingest()
+    project.source(
+        "UPDATE t SET v = 1 WHERE id % 30 = 0; DELETE FROM t WHERE id % 300 = 1; "
+        "INSERT INTO t VALUES (-1, 'a', 1), (4000, 'z', 1)"
+    )
+    assert counts(project.ingest()["t"]) == (2992, 0, 2, 100, 2890, 10)
+    assert actions == ["insert", *["update", "insert"] * 5]
+    assert project.rows("SELECT current_record, COUNT(*), SUM(v) FROM {t} GROUP BY 1 ORDER BY 1") == [
+        (0, 110, 0),
+        (1, 2992, 102),
+    ]
+    assert project.run(verify).ok

@@ -24,6 +24,8 @@ class Target(ABC, Generic[D]):
     serial: ClassVar[str]
     """The type of a primary key that numbers new rows by itself."""
     table_options: ClassVar[str] = ""
+    wants_slices: ClassVar[bool] = False
+    """Whether it keeps a table's rows in the order of their key, behind a cache that is small by default."""
 
     def __init__(self, address: Address, spec: TargetSpec) -> None:
         self.address, self.spec = address, spec

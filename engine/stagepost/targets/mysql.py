@@ -36,6 +36,7 @@ class MySQLTarget(Target[Writer]):
     max_name = 64
     max_columns = 1017
     serial = "BIGINT AUTO_INCREMENT"
+    wants_slices = True
     # Each server reads one of the two comments: its own name for the collation that keeps every text apart.
     table_options = (
         " ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4"

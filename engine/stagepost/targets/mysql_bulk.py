@@ -18,7 +18,6 @@ from stagepost.targets.placement import Placed, Step
 # The server parses longer statements more slowly for each row.
 STATEMENT_ROWS = 1000
 STATEMENT_BYTES = 1 << 20
-PIECE_ROWS = 25_000
 
 
 @dataclass(frozen=True)
@@ -81,9 +80,7 @@ def _pieces(step: Step) -> Generator[pa.LargeBinaryArray]:
         "concat('(', " + ", ',', ".join(f"coalesce({_literal(placed)}, 'NULL')" for placed in step.columns) + ", '),')"
     )
     with closing(ahead(step.read([row]))) as batches:
-        for batch in batches:
-            rows = batch.column(0).cast(pa.large_binary())
-            yield from (rows.slice(start, PIECE_ROWS) for start in range(0, len(rows), PIECE_ROWS))
+        yield from (batch.column(0).cast(pa.large_binary()) for batch in batches)
 
 
 def load_fields(columns: Sequence[Placed], quote: Callable[[str], str]) -> dict[str, list[str]]:

@@ -11,6 +11,7 @@ from stagepost.core.names import CURRENT
 from stagepost.core.schema import Layout, find_column
 from stagepost.databases.base import CatalogueTable, Database, TableName
 from stagepost.staging.delta import Change, ChangeSet
+from stagepost.staging.slices import in_slices
 from stagepost.targets.base import Target
 from stagepost.targets.fit import fit_existing, fit_new
 from stagepost.targets.ledger import RESERVED, Ledger, Marker
@@ -88,7 +89,8 @@ class Publisher:
             if not found.table:
                 marker = replace(marker, ours=True, batch_id="", stamp=None, rows=0, indexed=False)
             if marker != before:
-                self.set_marker(before, marker)
+                with self.target.transaction(database):
+                    self.ledger.swap_marker(database, before, marker)
             indexed = marker.indexed or with_indexes
             self.target.define(database, self._definitions(placements, existing, marker, indexed))
             deployed = replace(marker, layouts=layouts, indexed=indexed)
@@ -106,6 +108,8 @@ class Publisher:
         advance: Callable[[int], None] = lambda rows: None,
     ) -> Marker:
         state, root = changes.state, placements[0]
+        # A table of the user's may lack an index on the key, and would then be scanned for each slice.
+        changes = in_slices(changes) if self.target.wants_slices and root.ours else changes
         by_name = {placement.layout.name: placement for placement in placements}
         steps = (_step(by_name[change.layout.name], change, changes, advance) for change in changes.changes)
         with self.target.pool.lend() as database:
