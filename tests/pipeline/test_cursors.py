@@ -142,3 +142,15 @@ def test_an_untouched_file_needs_no_scan_and_any_change_to_it_is_still_found(sta
         writer.execute("DELETE FROM t WHERE id = 1")
         os.utime(stamped.folder / "source.sqlite", (0, 0))
         assert stamped.ingest()["t"].deleted == 1
+
+
+@pytest.mark.parametrize("changed", [0, 1, 49, 50, 51, 400])
+def test_a_large_table_gives_the_same_rows_whether_the_cursor_finds_few_or_many(stamped, monkeypatch, changed):
+    monkeypatch.setattr(sqlite, "ROWS_WORTH_TWO_READERS", 1)
+    stamped.contract({"t": {"cursor": "at", "chunksize": 7}})
+    stamped.put(*((at, "old", f"2025-01-01 09:{at // 60:02}:{at % 60:02}") for at in range(400)))
+    stamped.ingest()
+    chosen = sorted(at * 37 % 400 for at in range(changed))
+    stamped.source("UPDATE t SET v = 'new', at = '2025-02-01' WHERE id = ?", [(at,) for at in chosen])
+    assert counts(stamped.ingest()["t"])[:4] == (len({*chosen, 399}), 0, 0, changed)
+    assert stamped.rows(CURRENT) == [(at, "new" if at in chosen else "old") for at in range(400)]

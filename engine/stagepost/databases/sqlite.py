@@ -107,7 +107,13 @@ class SQLite(Database):
 
     def describe(self, table: TableName) -> CatalogueTable | None:
         name = self.literal(table.name)
-        found = self.rows(f"SELECT name, type FROM pragma_table_list({name})")
+        # pragma_table_list would look at every table.
+        listings = " UNION ALL ".join(
+            f"SELECT name, type FROM {one}" for one in ("sqlite_temp_schema", "sqlite_schema")
+        )
+        found = self.rows(
+            f"SELECT * FROM ({listings}) WHERE name = {name} COLLATE NOCASE AND type IN ('table', 'view')"
+        )
         if not found:
             return None
         listed = self.rows(

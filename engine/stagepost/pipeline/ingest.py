@@ -8,7 +8,6 @@ from stagepost.contract.model import Contract, TableSpec
 from stagepost.core.errors import ContractError, StagepostError
 from stagepost.core.names import suggestion
 from stagepost.pipeline.extract import on_cluster
-from stagepost.pipeline.models import model_jobs
 from stagepost.pipeline.reclean import load_as_cleaned_today
 from stagepost.pipeline.references import loads_after
 from stagepost.pipeline.run import Options, Run, execute, retrying
@@ -43,7 +42,11 @@ def source_jobs(run: Run, source: Source | None = None) -> Iterator[list[Job]]:
         jobs = table_jobs(
             run.contract, opened, retrying(lambda: opened.find_tables(run.contract.spec.tables), run.options.stop)
         )
-        yield jobs + model_jobs(run, [job.name for job in jobs])
+        if (run.contract.project / "sql" / "models" / run.contract.name).is_dir():
+            from stagepost.pipeline.models import model_jobs
+
+            jobs += model_jobs(run, [job.name for job in jobs])
+        yield jobs
 
 
 def table_jobs(contract: Contract, source: Source, tables: dict[str, TableSpec]) -> list[Job]:

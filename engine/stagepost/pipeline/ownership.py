@@ -37,7 +37,9 @@ def settle(run: Run, work: Workspace, *, thorough: bool = False) -> Standing:
     state, notes = _mended(run, work, state, found, run.store.damaged(state, thorough=thorough))
     if marker is None:
         return Standing(state, found, 0, notes)
-    lineage = {batch.id: batch.number for batch in run.store.batches(state.name)}
+    lineage = {state.batch_id: state.batch} if state.batch_id else {}
+    if marker.batch_id not in lineage:
+        lineage = {batch.id: batch.number for batch in run.store.batches(state.name)}
     is_known = marker.batch_id in lineage or not marker.batch_id
     if found.has_rows and not is_known and not _is_older(run, marker, state):
         if state.batch and marker.store_id != run.store.id:

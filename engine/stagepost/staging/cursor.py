@@ -63,14 +63,20 @@ class CursorIndex:
         self.work.set(since=f"CAST({string(state.cursor)} AS {self.cursor.type.stored_as})")
         return self.work.db.sql("SELECT getvariable('since')").to_arrow_table()[0][0].as_py()
 
-    def note_read(self, landing: Landing) -> None:
-        """Defines `just_read`; `not_read`, the rest of the index; and `present`, every key that the source has."""
+    def note_read(self, landing: Landing, known_rows: int | None = None) -> None:
+        """Defines `just_read`; `not_read`, the rest of the index; and `present`, every key that the source has.
+
+        `known_rows` is the size of the index, where the source is known not to have changed at all.
+        """
+        self.is_current = known_rows is not None
         self._define(landing, "just_read", keep=not self._is_new)
         rest = f"FROM cursor_index ANTI JOIN just_read USING ({self._key})"
         self.work.view("not_read", f"{rest} SEMI JOIN scanned USING ({self._key})" if self._scanned else rest)
         others = "scanned" if self._scanned else "cursor_index"
         self.work.view("present", f"SELECT {self._key} FROM {others} UNION ALL SELECT {self._key} FROM just_read")
-        if not self._is_new:
+        if known_rows is not None:
+            self._unread = _Sums(known_rows - landing.rows, 0, 0)
+        elif not self._is_new:
             self._unread = self._sums("not_read")
 
     @property

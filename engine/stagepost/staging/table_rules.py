@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import FILE, ROW, identifier, string, suggestion
 from stagepost.core.schema import Column, Layout, find_column
+from stagepost.core.types import INTEGER_DIGITS
 from stagepost.staging.convert import convert
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on
@@ -12,6 +13,9 @@ from stagepost.staging.project_sql import RuleFile, rule_files
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.typed import GIVEN
 from stagepost.staging.workspace import Workspace
+
+ROWS_WORTH_A_BITMAP = 100_000
+MOST_BITS = 200_000_000
 
 
 def referenced_table(reference: str, tables: Iterable[str]) -> str | None:
@@ -31,11 +35,13 @@ def referenced_column(name: str, reference: str, other: Layout) -> Column:
     )
 
 
-def apply_table_rules(work: Workspace, design: Design, typed: Collection[str], present: str | None) -> tuple[int, int]:
+def apply_table_rules(
+    work: Workspace, design: Design, typed: Collection[str], present: str | None, rows: int
+) -> tuple[int, int]:
     """Adds to `failures`. Gives how many it added, and how many rows are in `overtaken`."""
     layout = design.layout
     failures = sum(_apply_file(work, layout, file) for file in rule_files(work.store.contract, layout.name))
-    repeats = bool(layout.key and work.table("repeated_keys", work.sql("validate/repeated_keys.sql", key=layout.key)))
+    repeats = bool(layout.key) and _keys_repeat(work, layout, rows)
     compared = [column.name for column in layout.columns if column.compared]
     scope = (FILE,) if layout.load == "upsert" else ()
     if repeats:
@@ -62,6 +68,19 @@ def apply_table_rules(work: Workspace, design: Design, typed: Collection[str], p
         if not added:
             return failures, overtaken
         failures += added
+
+
+def _keys_repeat(work: Workspace, layout: Layout, rows: int) -> bool:
+    """If they do, they are left in `repeated_keys`."""
+    key = layout.column(layout.key[0])
+    if len(layout.key) == 1 and key.type.kind in INTEGER_DIGITS and rows >= ROWS_WORTH_A_BITMAP:
+        least, greatest = work.row(f"SELECT min({identifier(key.name)}), max({identifier(key.name)}) FROM typed")
+        if least is not None and greatest - least < min(rows * 64, MOST_BITS):
+            stored = key.type.stored_as
+            work.set(least_key=f"CAST('{least}' AS {stored})", greatest_key=f"CAST('{greatest}' AS {stored})")
+            if work.row(work.sql("validate/distinct_integers.sql", key=key.name))[0]:
+                return False
+    return bool(work.table("repeated_keys", work.sql("validate/repeated_keys.sql", key=layout.key)))
 
 
 def _define_outcome(work: Workspace, layout: Layout, present: str | None) -> None:

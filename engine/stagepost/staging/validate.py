@@ -67,7 +67,7 @@ def validate(
     rules = [*type_rules(layout, typed, required), *declared_rules(work, design), *limits.get(layout.name, ())]
     with blamed_on("A check or rule"):
         failures += work.insert("failures", work.sql("validate/rules.sql", rules=rules))
-    added, overtaken = apply_table_rules(work, design, typed, present)
+    added, overtaken = apply_table_rules(work, design, typed, present, landing.rows)
     notes = defined.notes + _cut_stamps(work, design, types)
     if overtaken:
         notes += (f"{overtaken:,} rows have their key in a later file too, whose row was taken.",)

@@ -21,6 +21,7 @@ from stagepost.sources.database.base import DatabaseSource, next_batch_rows
 
 FIRST_BATCH_ROWS = 128
 ROWS_WORTH_TWO_READERS = 100_000
+MOST_LISTED = 250_000
 _EXACT_IN_A_DOUBLE = 2**53
 # These casts are exact or they fail, and then validation looks at the batch value by value.
 _CAST_BY_ARROW = {
@@ -87,7 +88,7 @@ class SQLiteSource(DatabaseSource[SQLite]):
             version = second.rows("PRAGMA data_version")
             first.execute("BEGIN")
             ranges = _Ranges(first, relation, rowid, condition, columns, request, sink)
-            if ranges.span < ROWS_WORTH_TWO_READERS:
+            if not ranges.is_large or ranges.listed is not None:
                 ranges.read(first)
             else:
                 second.execute("BEGIN")
@@ -115,12 +116,12 @@ class _Ranges:
         self.start, self.last = database.rows(f"SELECT {ends}")[0]
         self.span = 0 if self.start is None else self.last - self.start + 1
         self.is_large = self.span >= ROWS_WORTH_TWO_READERS
+        self.listed: list[int] | None = None
+        """The rowids that are still to be read, where a cursor has found few."""
         if self.is_large and request.since is not None:
-            # What a cursor finds is mostly at the table's end.
-            self.start, self.last = database.rows(
-                f"SELECT min(+{rowid}), max(+{rowid}) FROM {table} WHERE {condition}"
-            )[0]
-            self.span = 0 if self.start is None else self.last - self.start + 1
+            most = min(self.span // 8 + 1, MOST_LISTED)
+            found = database.arrow(f"SELECT {rowid} FROM {table} WHERE {condition} LIMIT {most}", most)[0]
+            self.listed = sorted(found.to_pylist()) if len(found) < most else None
         self.size = min(FIRST_BATCH_ROWS, request.chunksize)
         self.as_text = {column.name for column in columns if not (column.type.is_number or column.type.kind == "bool")}
         self.lock = Lock()
@@ -130,9 +131,8 @@ class _Ranges:
     def read(self, database: SQLite) -> None:
         try:
             while bounds := self._claim(database):
-                low, high, size = bounds
-                where = f"{self.table} WHERE {self.rowid} BETWEEN {low} AND {high} AND ({self.condition})"
-                rows = self._fetch(database, where, size)
+                test, size = bounds
+                rows = self._fetch(database, f"{self.table} WHERE {test}", size)
                 scaled_bytes = rows.nbytes * size // max(rows.num_rows, 1)
                 self.size = next_batch_rows(size, scaled_bytes, self.request.chunksize)
                 self.sink.land(_typed(rows, self.columns))
@@ -140,17 +140,22 @@ class _Ranges:
             with self.lock:
                 self.start = None
 
-    def _claim(self, database: SQLite) -> tuple[int, int, int] | None:
+    def _claim(self, database: SQLite) -> tuple[str, int] | None:
+        """The next batch's condition, and the most rows in it."""
         if self.request.stop.is_set():
             raise StoppedError
         with self.lock:
             low, size = self.start, self.size
             if low is None:
                 return None
+            if self.listed is not None:
+                taken, self.listed[:size] = self.listed[:size], []
+                return (f"{self.rowid} IN (SELECT value FROM json_each('{taken}'))", size) if taken else None
             following = f"SELECT {self.rowid} FROM {self.table} WHERE {self.rowid} >= {low} ORDER BY 1"
             beyond = database.rows(f"{following} LIMIT 1 OFFSET {size}") if self.last - low >= size else []
             self.start = beyond[0][0] if beyond and beyond[0][0] <= self.last else None
-            return low, self.last if self.start is None else self.start - 1, size
+            high = self.last if self.start is None else self.start - 1
+            return f"{self.rowid} BETWEEN {low} AND {high} AND ({self.condition})", size
 
     def _fetch(self, database: SQLite, where: str, size: int) -> pa.Table:
         as_text = set(self.as_text)
