@@ -425,3 +425,18 @@ def test_scattered_changes_go_in_slices_and_end_as_they_would_in_one(project, mo
         (1, 2992, 102),
     ]
     assert project.run(verify).ok
+
+
+def test_a_models_new_table_that_was_committed_but_not_renamed_is_put_in_place_by_the_next_run(project, monkeypatch):
+    project.source(NUMBERS)
+    project.contract()
+    project.write("sql/models/job/m.sql", "SELECT id FROM t WHERE id < 3")
+    project.ingest()
+    project.write("sql/models/job/m.sql", "SELECT name FROM t WHERE id = 7")
+    with monkeypatch.context() as patch:
+        patch.setattr(Swap, "finish", lambda *_: 1 / 0)
+        assert not project.run().ok
+    assert project.rows("SELECT id FROM {m} ORDER BY 1") == [(1,), (2,)]
+    project.ingest()
+    assert (project.rows("SELECT name FROM {m}"), project.rows(SIDE_TABLES)) == ([("n7",)], [])
+    assert project.run(verify).ok

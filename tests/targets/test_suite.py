@@ -11,6 +11,7 @@ from stagepost.pipeline.deploy import definitions, deploy
 from stagepost.pipeline.republish import republish
 from stagepost.pipeline.verify import verify
 from stagepost.targets import base
+from stagepost.targets.ledger import Ledger
 from tests.support.project import counts
 
 COLOURS = (
@@ -257,4 +258,26 @@ def test_a_first_batch_that_is_stored_as_it_is_sent_is_whole_in_both_places_or_i
     assert any_target.staged("SELECT table_name, current_rows FROM meta.tables") == [("t", 3)]
     any_target.source("DELETE FROM t WHERE id = 3")
     assert counts(any_target.ingest(full=True)["t"]) == (2, 0, 0, 0, 2, 1)
+    assert any_target.run(verify).ok
+
+
+def test_a_model_of_a_new_shape_replaces_the_old_one_in_one_step(any_target, monkeypatch):
+    any_target.source(COLOURS)
+    any_target.contract({"t": {"load": "upsert"}})
+    header = "-- columns: {id: {references: t}}\n"
+    any_target.write("sql/models/job/m.sql", f"{header}SELECT id, id * 2 AS twice FROM t")
+    any_target.ingest()
+    any_target.write("sql/models/job/m.sql", f"-- key: name\n{header}SELECT id, 'n' || id AS name FROM t WHERE id < 3")
+
+    def failing(*_):
+        raise StagepostError("The server went away.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Ledger, "add_history", failing)
+        assert "went away" in any_target.run().reason
+    assert any_target.rows("SELECT id, twice FROM {m} ORDER BY id") == [(1, 2), (2, 4), (3, 6)]
+    any_target.ingest()
+    assert any_target.rows("SELECT id, name FROM {m} ORDER BY id") == [(1, "n1"), (2, "n2")]
+    any_target.source("INSERT INTO t (id) VALUES (0)")
+    assert counts(any_target.ingest()["m"]) == (3, 0, 1, 0, 2, 0)
     assert any_target.run(verify).ok

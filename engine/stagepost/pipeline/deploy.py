@@ -10,11 +10,11 @@ from stagepost.pipeline.design import design_table
 from stagepost.pipeline.extract import extract
 from stagepost.pipeline.ingest import chosen, clear_samples, mirror_contract, source_jobs, table_jobs
 from stagepost.pipeline.ownership import Standing, settle
+from stagepost.pipeline.progress import Stages
 from stagepost.pipeline.rebuild import rebuild
 from stagepost.pipeline.references import with_references
 from stagepost.pipeline.run import Options, Run, execute, open_ledgers
 from stagepost.pipeline.schedule import Job, in_sequence, run_jobs
-from stagepost.pipeline.stages import Stages
 from stagepost.pipeline.table_plan import describe, plan_table
 from stagepost.report.results import RunResult, TableResult
 from stagepost.sources.base import SourceTable

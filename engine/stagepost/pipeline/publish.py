@@ -17,7 +17,7 @@ from stagepost.staging.workspace import Workspace
 from stagepost.staging.write_through import WriteThrough
 from stagepost.targets.ledger import Marker
 from stagepost.targets.placement import Placement
-from stagepost.targets.publisher import foreign_rows
+from stagepost.targets.publisher import Found, Publisher, foreign_rows
 
 
 class _RefusedBatchError(StagepostError):
@@ -60,20 +60,10 @@ def _send(
         return 0
     if not standing.is_published:
         check_limits(work, state, placements)
-    found = standing.found
-    if found.marker and found.marker.ours and found.marker.layouts != state.layouts and _is_remade(state, found.marker):
-        publisher.refuse_foreign_rows(found)
-        # Its rows are all staged, and `deploy` replaces a table that holds no batch and has another layout.
-        emptied = replace(found.marker, batch_id="", stamp=None)
-        publisher.set_marker(found.marker, emptied)
-        found, standing = replace(found, marker=emptied, has_rows=False), replace(standing, held=0)
-    marker = publisher.deploy(placements, found)
-    had = {layout.name for layout in found.marker.layouts} if found.marker and found.table else set()
-    if created := [str(one.table) for one in placements if one.ours and one.layout.name not in had]:
-        LOG.info("%s: tables created: %s", state.name, ", ".join(created))
+    marker, remakes = _prepared(publisher, standing.found, state, placements)
     sent = 0
     # `deploy` may have made an empty table again, and a prune may have removed versions that the target has.
-    held = standing.held if marker.batch_id and standing.held >= state.base else 0
+    held = standing.held if marker.batch_id and standing.held >= state.base and not remakes else 0
     if state.batch != held:
         changes = batch if isinstance(batch, WriteThrough) else change_set(work, state, held, marker.stamp)
         listener.expect(state.name, sum(change.affects for change in changes.changes), "")
@@ -86,7 +76,9 @@ def _send(
                 publisher.ledger.add_history(database, run.id, state.name, started, sent, state.cursor)
 
         try:
-            publisher.publish(placements, marker, changes, record, partial(listener.advance, state.name))
+            publisher.publish(
+                placements, marker, changes, record, partial(listener.advance, state.name), remakes=remakes
+            )
         except RefusedDataError as error:
             run.store.void_after(state.name, standing.held)
             raise _RefusedBatchError(
@@ -94,6 +86,23 @@ def _send(
                 "Add a rule that rejects such rows, or mend them in the source."
             ) from error
     return sent
+
+
+def _prepared(publisher: Publisher, found: Found, state: State, placements: Sequence[Placement]) -> tuple[Marker, bool]:
+    """Creates and widens the tables; or leaves a table in its old shape, and says that the batch is to remake it."""
+    if found.marker and found.marker.ours and found.marker.layouts != state.layouts and _is_remade(state, found.marker):
+        publisher.refuse_foreign_rows(found)
+        if publisher.can_remake(placements, found, state.current_rows):
+            return found.marker, True
+        # Its rows are all staged, and `deploy` replaces a table that holds no batch and has another layout.
+        emptied = replace(found.marker, batch_id="", stamp=None)
+        publisher.set_marker(found.marker, emptied)
+        found = replace(found, marker=emptied, has_rows=False)
+    marker = publisher.deploy(placements, found)
+    had = {layout.name for layout in found.marker.layouts} if found.marker and found.table else set()
+    if created := [str(one.table) for one in placements if one.ours and one.layout.name not in had]:
+        LOG.info("%s: tables created: %s", state.name, ", ".join(created))
+    return marker, False
 
 
 def _is_remade(state: State, marker: Marker) -> bool:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from stagepost.core.errors import StagepostError
 from stagepost.pipeline.extract import Extract, extract
 from stagepost.pipeline.ownership import Standing
+from stagepost.pipeline.progress import Stages
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
-from stagepost.pipeline.stages import Stages
 from stagepost.pipeline.table_plan import Plan, identity, plan_table
 from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule, write_rejects
 from stagepost.staging.state import State

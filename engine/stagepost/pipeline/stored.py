@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from stagepost.core.errors import ContractError, StagepostError
 from stagepost.core.names import suggestion
 from stagepost.pipeline.ownership import Standing, settle, unpublished
+from stagepost.pipeline.progress import Stages
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import run_jobs
-from stagepost.pipeline.stages import Stages
 from stagepost.report.results import TableResult
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace

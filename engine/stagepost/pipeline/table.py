@@ -7,11 +7,11 @@ from stagepost.pipeline.afresh import reshaped
 from stagepost.pipeline.commit import commit, discard
 from stagepost.pipeline.outcome import clearing_reports, outcome, report_rejects
 from stagepost.pipeline.ownership import settle, unpublished
+from stagepost.pipeline.progress import Stages
 from stagepost.pipeline.publish import publish
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.pipeline.stage import stage
-from stagepost.pipeline.stages import Stages
 from stagepost.pipeline.table_plan import describe, plan_table
 from stagepost.report.results import TableResult
 from stagepost.staging.workspace import Workspace

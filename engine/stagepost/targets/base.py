@@ -41,6 +41,10 @@ class Target(ABC, Generic[D]):
     def schema(self) -> str:
         return ""
 
+    @property
+    def is_created_by_connecting(self) -> bool:
+        return False
+
     def schema_statements(self) -> list[str]:
         """Creates what holds the tables, where it is missing."""
         return []
@@ -192,10 +196,17 @@ class Target(ABC, Generic[D]):
     def run(self, database: D, step: Step) -> int:
         """Applies one step inside the transaction, and returns the number of rows that it matched."""
 
+    def can_remake(self, database: D, placement: Placement, rows: int) -> bool:
+        """Whether `deliver` can give the table a new shape, and that many rows, all at once."""
+        return True
+
     def deliver(self, database: D, delivery: Delivery) -> None:
         """Applies a batch, so that a reader sees all of it or none."""
         with self.side_tables(database, delivery), self.transaction(database):
             delivery.claim()
+            for placement in delivery.placements if delivery.remakes else ():
+                for statement in (f"DROP TABLE {database.qualified(placement.table)}", *self.create_table(placement)):
+                    database.execute(statement)
             for placement in reversed(delivery.placements) if delivery.replaces and not delivery.is_new else ():
                 database.execute(f"DELETE FROM {database.qualified(placement.table)}")
             for step in delivery.steps:

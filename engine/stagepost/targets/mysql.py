@@ -114,15 +114,19 @@ class MySQLTarget(Target[Writer]):
         with self.pool.lend() as database:
             used = links_that_use(database, placement.table, [placed.name for placed in changed])
             links = [link for link in used if self._is_ours(link)]
-        own = (self.foreign_key(placement, reference) for reference in placement.layout.references)
         changes = ", ".join(f"MODIFY {self.column_definition(placed)}" for placed in changed)
         return [
             *_for_wide_rows(placement),
             *(f"{_IF_POSSIBLE}ALTER TABLE {qualified(one.table)} DROP FOREIGN KEY {quote(one.name)}" for one in links),
             f"ALTER TABLE {qualified(placement.table)} {changes}",
-            *(f"{_IF_POSSIBLE}ALTER TABLE {qualified(placement.table)} ADD {definition}" for definition in own),
+            *self._add_links(placement),
             *(f"{_IF_POSSIBLE}ALTER TABLE {qualified(one.table)} ADD {one.definition}" for one in links),
         ]
+
+    def _add_links(self, placement: Placement) -> list[str]:
+        table = self.dialect.qualified(placement.table)
+        links = (self.foreign_key(placement, reference) for reference in placement.layout.references)
+        return [f"{_IF_POSSIBLE}ALTER TABLE {table} ADD {link}" for link in links]
 
     def _is_ours(self, link: Link) -> bool:
         return link.name == self._link_name(link.table, link.columns)
@@ -154,8 +158,21 @@ class MySQLTarget(Target[Writer]):
             raise
         database.execute("COMMIT")
 
+    def can_remake(self, database: Writer, placement: Placement, rows: int) -> bool:
+        # A side table is known to be committed by its rows, so it must have some.
+        swap = Swap(database, placement.table)
+        if not rows or swap.is_referenced():
+            return False
+        with swap.locked():
+            may_rename = swap.begin(rows) is not None
+        swap.recover()
+        return may_rename
+
     def deliver(self, database: Writer, delivery: Delivery) -> None:
         root = delivery.placements[0]
+        if delivery.remakes:
+            self._remake(database, delivery)
+            return
         if not root.ours:
             _require_transactions(database, root.table)
         if delivery.is_new:
@@ -220,19 +237,35 @@ class MySQLTarget(Target[Writer]):
             side = swap.begin(step.affects)
             if side is None:
                 return False
-            try:
-                with self.transaction(database):
-                    delivery.claim()
-                    # The second connection commits first, so the side table is full only once the batch is recorded.
-                    with self.pool.lend() as second, self.transaction(second):
-                        check_count(step, self._loader(step, side).send_by_both(database, second, step))
-                    delivery.record()
-            except Exception:
-                with suppress(StagepostError):
-                    swap.recover()
-                raise
-            swap.finish(step.affects)
+            self._fill_and_swap(database, delivery, swap, side)
         return True
+
+    def _remake(self, database: Writer, delivery: Delivery) -> None:
+        """The names of foreign keys are the database's, so the new table gets its own once the old one is gone."""
+        (placement,) = delivery.placements
+        swap, unlinked = Swap(database, placement.table), replace(placement.layout, references=())
+
+        def create(side: TableName) -> None:
+            self.define(database, self.create_table(replace(placement, table=side, layout=unlinked)))
+
+        with swap.locked():
+            self._fill_and_swap(database, delivery, swap, swap.begin_afresh(delivery.steps[0].affects, create))
+        self.define(database, self._add_links(placement))
+
+    def _fill_and_swap(self, database: Writer, delivery: Delivery, swap: Swap, side: TableName) -> None:
+        (step,) = delivery.steps
+        try:
+            with self.transaction(database):
+                delivery.claim()
+                # The second connection commits first, so the side table is full only once the batch is recorded.
+                with self.pool.lend() as second, self.transaction(second):
+                    check_count(step, self._loader(step, side).send_by_both(database, second, step))
+                delivery.record()
+        except Exception:
+            with suppress(StagepostError):
+                swap.recover()
+            raise
+        swap.finish(side)
 
     def _index_parts(self, columns: Sequence[Placed]) -> list[str]:
         share = KEY_CHARACTERS // len(columns)

@@ -1,11 +1,11 @@
-"""A large first load: two connections fill a side table, which then takes the empty table's name.
+"""A large first load, or a table of a new shape: a side table is filled, and then takes the table's name.
 
 RENAME can't share a transaction with the record of the batch. So the last rows commit together with that record,
 and the side table's name says how many rows it is to have. Whoever finds one with that many finishes the swap,
 and drops any other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from stagepost.core.errors import StagepostError, TransientError
@@ -14,6 +14,8 @@ from stagepost.databases.base import CatalogueTable, TableName
 from stagepost.databases.mysql import MySQL
 
 LOCK_SECONDS = 60
+_AFRESH = "afresh"
+"""Before the number of rows, in the name of a side table that replaces the rows of the table too."""
 
 
 class Writer(MySQL):
@@ -31,17 +33,21 @@ class Swap:
 
     def is_harmless(self) -> bool:
         """Whether the table is empty, and has nothing that would stay behind with the old one."""
-        database, links = self.database, "information_schema.referential_constraints"
-        schema, name = database.literal(self.table.schema), database.literal(self.table.name)
-        return not any(
-            database.rows(f"SELECT 1 FROM {where} LIMIT 1")
-            for where in (
-                database.qualified(self.table),
-                f"information_schema.triggers WHERE event_object_schema = {schema} AND event_object_table = {name}",
-                f"{links} WHERE constraint_schema = {schema} AND table_name = {name}",
-                f"{links} WHERE unique_constraint_schema = {schema} AND referenced_table_name = {name}",
-            )
+        return not (
+            self.database.rows(f"SELECT 1 FROM {self.database.qualified(self.table)} LIMIT 1")
+            or self._is_listed("triggers", "event_object_schema", "event_object_table")
+            or self._is_listed("referential_constraints", "constraint_schema", "table_name")
+            or self.is_referenced()
         )
+
+    def is_referenced(self) -> bool:
+        """A foreign key would follow the old table to its new name."""
+        return self._is_listed("referential_constraints", "unique_constraint_schema", "referenced_table_name")
+
+    def _is_listed(self, catalogue: str, schema: str, name: str) -> bool:
+        literal = self.database.literal
+        where = f"{schema} = {literal(self.table.schema)} AND {name} = {literal(self.table.name)}"
+        return bool(self.database.rows(f"SELECT 1 FROM information_schema.{catalogue} WHERE {where} LIMIT 1"))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -71,10 +77,20 @@ class Swap:
             return None
         return TableName(self.table.schema, f"{self.prefix}{rows}")
 
-    def finish(self, rows: int) -> None:
-        table = self.database.qualified(self.table)
-        self.database.execute(f"RENAME TABLE {table} TO {self._named('old')}, {self._named(str(rows))} TO {table}")
-        self._retire_old()
+    def begin_afresh(self, rows: int, create: Callable[[TableName], None]) -> TableName:
+        self._settle()
+        side = TableName(self.table.schema, f"{self.prefix}{_AFRESH}{rows}")
+        create(side)
+        return side
+
+    def finish(self, side: TableName) -> None:
+        table, is_afresh = self.database.qualified(self.table), side.name.startswith(self.prefix + _AFRESH)
+        old = self._named("gone" if is_afresh else "old")
+        self.database.execute(f"RENAME TABLE {table} TO {old}, {self.database.qualified(side)} TO {table}")
+        if is_afresh:
+            self.database.execute(f"DROP TABLE {old}")
+        else:
+            self._retire_old()
 
     def recover(self) -> None:
         if self._leftovers():
@@ -85,16 +101,17 @@ class Swap:
         for ending in self._leftovers():
             if ending == "old":
                 self._retire_old()
-            elif ending.isdigit() and self._is_due(int(ending)):
-                self.finish(int(ending))
+            elif self._is_due(ending):
+                self.finish(TableName(self.table.schema, self.prefix + ending))
             else:
                 self.database.execute(f"DROP TABLE {self._named(ending)}")
 
     def _leftovers(self) -> list[str]:
         return [name.removeprefix(self.prefix) for name in self._tables(f"LIKE '{self.prefix}%'")]
 
-    def _is_due(self, rows: int) -> bool:
-        is_full = self.database.rows(f"SELECT COUNT(*) FROM {self._named(str(rows))}") == [(rows,)]
+    def _is_due(self, ending: str) -> bool:
+        rows = ending.removeprefix(_AFRESH)
+        is_full = rows.isdigit() and self.database.rows(f"SELECT COUNT(*) FROM {self._named(ending)}") == [(int(rows),)]
         return is_full and bool(self._tables(f"= {self.database.literal(self.table.name)}"))
 
     def _retire_old(self) -> None:

@@ -1,7 +1,5 @@
 """The publisher of a run that only looks."""
 
-from pathlib import Path
-
 from stagepost.targets.ledger import MARKERS
 from stagepost.targets.publisher import Found, Publisher
 
@@ -10,8 +8,7 @@ class Onlooker(Publisher):
     """It creates nothing, so it must expect a target that has no bookkeeping yet, or does not exist."""
 
     def look(self, name: str) -> Found:
-        address = self.target.address
-        if address.kind == "sqlite" and not Path(address.database).exists():
+        if self.target.is_created_by_connecting:
             return Found(None, None, False)
         with self.target.pool.lend() as database:
             if not database.describe(self.target.table(MARKERS)):

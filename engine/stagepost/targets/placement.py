@@ -75,3 +75,5 @@ class Delivery:
     """Checks that the table still holds the batch we think, and sets the new one. First in the transaction."""
     record: Callable[[], None]
     """Writes the bookkeeping. Last in the transaction."""
+    remakes: bool = False
+    """Whether its one table has another shape now, and so is dropped and created in the same step."""

@@ -106,7 +106,10 @@ class Publisher:
         changes: ChangeSet,
         record: Callable[[Database], None] = lambda database: None,
         advance: Callable[[int], None] = lambda rows: None,
+        *,
+        remakes: bool = False,
     ) -> Marker:
+        """`remakes` stands in for `deploy`, where `can_remake` allows it."""
         state, root = changes.state, placements[0]
         # A table of the user's may lack an index on the key, and would then be scanned for each slice.
         changes = in_slices(changes) if self.target.wants_slices and root.ours else changes
@@ -119,16 +122,30 @@ class Publisher:
             if held > marker.rows and not adds_only:
                 raise foreign_rows(root.layout.name)
             after = replace(marker, batch_id=state.batch_id, stamp=state.stamp, rows=changes.target_rows, indexed=True)
+            after = replace(after, layouts=state.layouts) if remakes else after
+
+            def bookkeeping() -> None:
+                if remakes:
+                    self.ledger.map_names(database, state.layouts)
+                record(database)
+
             delivery = Delivery(
                 tuple(placements),
                 tuple(step for step in steps if step.action != "update" or step.values),
-                replaces=changes.replaces and not adds_only,
-                is_new=root.ours and not marker.indexed and not held,
+                replaces=remakes or (changes.replaces and not adds_only),
+                is_new=remakes or (root.ours and not marker.indexed and not held),
                 claim=lambda: self.ledger.swap_marker(database, marker, after),
-                record=lambda: record(database),
+                record=bookkeeping,
+                remakes=remakes,
             )
             self.target.deliver(database, delivery)
         return after
+
+    def can_remake(self, placements: Sequence[Placement], found: Found, rows: int) -> bool:
+        if not (found.table and found.marker and len(found.marker.layouts) == len(placements) == 1):
+            return False
+        with self.target.pool.lend() as database:
+            return self.target.can_remake(database, placements[0], rows)
 
     def refuse_foreign_rows(self, found: Found) -> None:
         if found.table and found.marker:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from threading import RLock
 
 from stagepost.contract.connection import Address
@@ -34,6 +35,10 @@ class SQLiteTarget(Target[Writer]):
 
     def connect(self) -> Writer:
         return Writer(self.address, self._door)
+
+    @property
+    def is_created_by_connecting(self) -> bool:
+        return not Path(self.address.database).exists()
 
     def set_up(self, database: Writer) -> None:
         self._holds_nothing = database.set_up()
