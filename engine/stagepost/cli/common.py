@@ -92,14 +92,19 @@ def run_contracts(
 ) -> None:
     """Runs a job for each contract, whatever became of the one before, and exits with the worst status."""
     stop, status = stop_on_interrupt(), 0
-    from stagepost.contract.load import load_contract
+    from stagepost.contract.load import api_stores, load_contract
     from stagepost.pipeline.run import Options
     from stagepost.report.console import progress, summary
     from stagepost.report.results import RunResult
 
-    for name in names:
+    for name in [one for name in names for one in api_stores(name, project) or [name]]:
         secrets = Secrets()
         try:
+            if _reads_source() and api_stores(name, project):
+                raise ContractError(
+                    f"{name} was loaded by `stagepost api`, which keeps neither the API's address nor its key. "
+                    "Run that command again, or write a contract with `stagepost discover`."
+                )
             contract = load_contract(name, project)
             secrets = contract.secrets
             with progress(sys.stderr) as listener:
@@ -119,6 +124,11 @@ def run_contracts(
         if stop.is_set():
             sys.exit(status or FAILED)
     sys.exit(status)
+
+
+def _reads_source() -> bool:
+    call = click.get_current_context()
+    return call.command.name in ("ingest", "plan", "deploy") or bool(call.params.get("source"))
 
 
 def _complain(error: Exception, secrets: Secrets | None) -> int:

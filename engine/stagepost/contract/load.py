@@ -17,6 +17,8 @@ from stagepost.core.names import suggestion
 
 MAX_VALUES = 500_000
 MAX_DEPTH = 20
+API = "api"
+"""The name that stands for all the stores of `stagepost api`, and with which the name of each begins."""
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
 
 S = TypeVar("S", bound=BaseModel)
@@ -36,7 +38,22 @@ def load_contract(name: str, project: Path) -> Contract:
 
 
 def contract_names(project: Path) -> list[str]:
-    return sorted(path.stem for path in (project / "contracts").glob("*.y*ml"))
+    return sorted(path.stem for path in (project / "contracts").glob("*.y*ml")) + _api_stores(project)
+
+
+def api_stores(name: str, project: Path) -> list[str]:
+    """The stores of `stagepost api` that a name stands for, with or without their digest. A user's contract wins."""
+    if _written_by_user(name, project):
+        return []
+    return [store for store in _api_stores(project) if name in (API, store, store.rpartition("_")[0])]
+
+
+def _api_stores(project: Path) -> list[str]:
+    return sorted(path.stem for path in (project / "staging").glob(f"{API}_*.yaml"))
+
+
+def api_store_file(name: str, project: Path) -> Path:
+    return project / "staging" / f"{name}.yaml"
 
 
 def environment(project: Path) -> dict[str, str]:
@@ -72,17 +89,25 @@ def parse_contract(text: str, label: str, variables: Mapping[str, str]) -> Contr
     return spec
 
 
-def _locate(name: str, project: Path) -> Path:
+def _written_by_user(name: str, project: Path) -> Path | None:
     folder = project / "contracts"
     candidates = [project / name, folder / name] if name.endswith((".yaml", ".yml")) else []
-    for path in (*candidates, folder / f"{name}.yaml", folder / f"{name}.yml"):
-        if path.is_file():
-            return path
+    return next(filter(Path.is_file, (*candidates, folder / f"{name}.yaml", folder / f"{name}.yml")), None)
+
+
+def _locate(name: str, project: Path) -> Path:
+    if path := _written_by_user(name, project):
+        return path
+    stores = api_stores(name, project)
+    if len(stores) == 1:
+        return api_store_file(stores[0], project)
+    if stores:
+        raise ContractError(f"`stagepost api` has a store for each endpoint and target. Name one: {', '.join(stores)}.")
     known = contract_names(project)
     advice = suggestion(name, known) or (
         f" There are: {', '.join(known)}." if known else " `stagepost init --example adventureworks` makes one."
     )
-    raise ContractError(f"There is no contract '{name}' in {folder}.{advice}")
+    raise ContractError(f"There is no contract '{name}' in {project / 'contracts'}.{advice}")
 
 
 class _Document:

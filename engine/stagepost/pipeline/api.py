@@ -1,5 +1,8 @@
 """Loads an API with no contract file. Each endpoint is a contract of its own, so that processes can share a target."""
 
+import json
+import os
+import re
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -7,10 +10,11 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
-from stagepost.contract.load import environment
+from stagepost.contract.load import API, api_store_file, environment
 from stagepost.contract.model import Contract, ContractSpec, TableSpec
 from stagepost.core.errors import ContractError, StoppedError
 from stagepost.core.names import digest, file_name
@@ -21,7 +25,7 @@ from stagepost.report.results import RunResult, TableResult
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
 from stagepost.sources.openapi.source import ApiSource
 
-NAME = "api"
+PASSWORD_VARIABLE = "API_DB_PASSWORD"
 VARIABLES = {
     "base_url": "PURE_BASE_URL",
     "api_key": "PURE_API_KEY",
@@ -65,7 +69,7 @@ def api_contract(project: Path, db: str, flags: Mapping[str, Any]) -> Contract:
     spec.target.address(project)
     if not spec.source.is_api:
         raise ContractError("Give --openapi, --base-url, or both.")
-    return Contract(NAME, project, spec)
+    return Contract(API, project, spec)
 
 
 def load_api(contract: Contract, options: Options) -> RunResult:
@@ -79,7 +83,10 @@ def load_api(contract: Contract, options: Options) -> RunResult:
             own = endpoint_contract(contract, name, tables[name])
             if options.stop.is_set():
                 return RunResult(own.name, None, "failed", {name: TableResult("skipped", error=str(StoppedError()))})
-            return ingest(own, shared, _OneEndpoint(source))
+            result = ingest(own, shared, _OneEndpoint(source))
+            if result.run_id:
+                _leave_contract(own)
+            return result
 
         with ThreadPoolExecutor(source.side_by_side) as threads:
             runs = {name: threads.submit(load, name) for name in tables}
@@ -98,13 +105,38 @@ def load_api(contract: Contract, options: Options) -> RunResult:
 
 def endpoint_contract(contract: Contract, name: str, table: TableSpec) -> Contract:
     """Its name is that of its store, lock and owner, so it follows from the target and the table alone."""
-    address = contract.spec.target.address(contract.project)
-    place = str(address)
-    if address.kind == "sqlite":
-        file, project = Path(address.database).resolve(), contract.project.resolve()
-        place = (file.relative_to(project) if file.is_relative_to(project) else file).as_posix()
     spec = contract.spec.model_copy(update={"tables": {name: table}})
-    return Contract(f"{NAME}_{file_name(name)}_{digest(place)}", contract.project, spec)
+    return Contract(f"{API}_{file_name(name)}_{digest(_place(contract))}", contract.project, spec)
+
+
+def _place(contract: Contract) -> str:
+    """Where the target is, in words that hold after the project's folder has moved."""
+    address = contract.spec.target.address(contract.project)
+    if address.kind != "sqlite":
+        return str(address)
+    file, project = Path(address.database).resolve(), contract.project.resolve()
+    return (file.relative_to(project) if file.is_relative_to(project) else file).as_posix()
+
+
+def _leave_contract(contract: Contract) -> None:
+    """Lets the commands that take a contract open the store. It has no source, as any part of one may be a secret."""
+    address, secrets = contract.spec.target.address(contract.project), contract.spec.target.secrets()
+    options = urlencode([(key, value) for key, value in address.options if value not in secrets])
+    parts: dict[str, object] = {"type": address.kind, "database": _place(contract)}
+    if address.kind != "sqlite":
+        parts = {"url": f"{address.kind}://?{options}"}
+        parts |= {key: getattr(address, key) for key in ("server", "port", "uid", "database", "trust_cert", "driver")}
+    target = {key: re.sub(r"\$(?=\{\w+[:}])", "$$", str(value)) for key, value in parts.items() if value}
+    if address.pwd:
+        target["pwd"] = f"${{{PASSWORD_VARIABLE}:-}}"
+    content = {"target": target, "tables": {name: {} for name in contract.spec.tables}}
+    file = api_store_file(contract.name, contract.project)
+    partial = file.with_suffix(f".{os.getpid()}.partial")
+    partial.write_text(
+        f"# Each run of `stagepost api` writes this anew.\n{json.dumps(content, ensure_ascii=False)}\n",
+        encoding="utf-8",
+    )
+    partial.replace(file)
 
 
 def _outcome(name: str, result: RunResult) -> TableResult:

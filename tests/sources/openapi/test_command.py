@@ -1,6 +1,7 @@
 """`stagepost api` as real processes."""
 
 import json
+import re
 import signal
 import sqlite3
 import subprocess
@@ -10,8 +11,11 @@ from threading import Event
 
 import pytest
 
+from stagepost.contract.connection import Address
+from stagepost.contract.load import load_contract
+from stagepost.contract.model import TableSpec
 from stagepost.core.errors import ContractError
-from stagepost.pipeline.api import api_contract
+from stagepost.pipeline.api import _leave_contract, api_contract, endpoint_contract
 from tests.sources.openapi.server import Reply, by_offset, spec_of, things
 from tests.support.project import STAGEPOST
 
@@ -80,6 +84,37 @@ def test_ctrl_c_publishes_the_pages_read_and_the_same_command_resumes(project, s
     server.requests = []
     assert project.cli(*call, "--paths", "/a").returncode == 0
     assert (query(project, "SELECT count(*) FROM a"), len(server.requests)) == ([(25,)], 1)
+
+
+def test_status_shell_and_verify_open_what_api_loaded(project, server, call):
+    assert project.cli(*call, "--paths", "/a", "/b").returncode == 0
+    assert json.loads(project.cli("status", "api_b", "--json").stdout)["tables"]["b"]["rows"] == 25
+    assert project.cli("shell", "api_a", "-csv", "-c", "SELECT sum(id) AS n FROM a").stdout.split() == ["n", "300"]
+    with closing(sqlite3.connect(project.folder / "api.sqlite")) as database, database:
+        database.execute("UPDATE b SET name = 'edited' WHERE id = 3")
+    checked = project.cli("verify", "api", "--json").stdout.splitlines()
+    assert [json.loads(line)["status"] for line in checked] == ["succeeded", "failed"]
+    assert project.cli("verify", "api_b", "--repair").returncode == 0
+    assert query(project, "SELECT name FROM b WHERE id = 3") == [("thing 3",)]
+    refused = project.cli("ingest", "api_a")
+    assert (refused.returncode, "was loaded by `stagepost api`" in refused.stderr) == (2, True)
+    with pytest.raises(ContractError, match=r"Name one: api_a_\w{8}, api_b_\w{8}\.$"):
+        load_contract("api", project.folder)
+    project.write("contracts/api.yaml", "target: {url: 'sqlite:///own.sqlite'}")
+    assert load_contract("api", project.folder).spec.target.url == "sqlite:///own.sqlite"
+
+
+def test_a_servers_password_is_not_kept_with_the_store_and_comes_from_a_variable(project):
+    url = "mssql://ann:s3cret@127.0.0.1:1500/da${ta}?trust_cert=yes&app=x&access_token=t0ken"
+    call = api_contract(project.folder, url, {"base_url": "http://127.0.0.1/?key=k3y"})
+    own = endpoint_contract(call, "a", TableSpec.model_validate({"from": "/a?token=k3y"}))
+    (project.folder / "staging").mkdir()
+    _leave_contract(own)
+    assert not re.search("s3cret|t0ken|k3y", (project.folder / "staging" / f"{own.name}.yaml").read_text("utf-8"))
+    project.write(".env", "API_DB_PASSWORD=s3cret\n")
+    assert load_contract("api_a", project.folder).spec.target.address(project.folder) == Address(
+        "mssql", "da${ta}", "127.0.0.1", 1500, "ann", "s3cret", True, options=(("app", "x"),)
+    )
 
 
 def test_a_wrong_setting_is_named_by_its_flag_or_variable(project):
