@@ -135,3 +135,34 @@ def test_a_key_and_a_paths_values_can_be_given_in_the_contract(project, server):
     project.ingest()
     assert (server.requests[0].path, server.requests[0].query["state"]) == ("/shops/a%2Fb/things", "y")
     assert [json.loads(raw) for (raw,) in project.rows("SELECT raw_json FROM things")] == [{"shortCode": "k"}]
+
+
+@pytest.mark.parametrize(
+    ("table", "lacking"), [({"cursor": "id"}, "cursor_param"), ({"cursor_param": "min"}, "cursor")]
+)
+def test_half_of_a_cursor_reads_every_item_and_names_the_other_half(project, server, table, lacking):
+    serve(project, server, things(3), table=table)
+    project.ingest()
+    again = project.ingest()["things"]
+    assert (again.unchanged, [request for request in server.requests if "min" in request.query]) == (3, [])
+    assert [note for note in again.notes if note.startswith("Every item is read") and f"needs `{lacking}`" in note]
+
+
+def test_a_cursor_param_that_the_spec_lacks_is_named(project, server):
+    spec = spec_of(parameters=("size", "offset", "since"))
+    serve(project, server, things(3), spec, {"cursor": "id", "cursor_param": "sinse"})
+    assert project.ingest()["things"].notes == (
+        "The spec has no parameter 'sinse' for /things, so the server may ignore it. Did you mean 'since'?",
+    )
+
+
+def test_a_default_cursor_is_sent_only_where_the_items_have_its_field(project, server):
+    spec = spec_of({"editedAt": {"type": "integer"}}, parameters=("size", "offset", "since"))
+    spec["paths"] |= spec_of(paths=["/plain"])["paths"]
+    server.answer = by_offset({"/things": [{"id": 1, "editedAt": 7}], "/plain": things(2)})
+    source = api_source(project.folder, server, spec, paths=["/things", "/plain"])
+    project.contract(source=source, defaults={"cursor": "editedAt", "cursor_param": "since"})
+    project.ingest()
+    server.requests = []
+    assert {name: table.unchanged for name, table in project.ingest().items()} == {"things": 1, "plain": 2}
+    assert {(one.path, one.query.get("since")) for one in server.requests} == {("/things", "7"), ("/plain", None)}

@@ -12,6 +12,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 from stagepost.contract.api import EndpointOptions
 from stagepost.contract.model import Contract, SourceSpec, TableSpec
 from stagepost.core.errors import ContractError, StagepostError
+from stagepost.core.names import suggestion
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 from stagepost.sources.openapi.client import Client, joined
 from stagepost.sources.openapi.description import PLACEHOLDER, Description, Operation
@@ -115,12 +116,19 @@ class ApiSource(Source):
                 first = pages.first()
             catalogue = shape_of_sample(name, first.items, spec.key, options, operation.key_hints, sure=True)
         key = catalogue.items.key
+        notes = [NO_KEY] if key == BY_CONTENT else []
+        names = {column.name for column in catalogue.items.columns.values()}
+        if spec.cursor and "cursor" not in spec.model_fields_set and not {spec.cursor, snake_case(spec.cursor)} & names:
+            # A default cursor applies where the column exists.
+            endpoint = replace(endpoint, options=options.model_copy(update={"cursor_param": None}))
+        else:
+            notes += _cursor_notes(spec.cursor, options.cursor_param, operation)
         fields = tuple(
             str(path[0]) for path, column in catalogue.items.columns.items() if column.name in key and len(path) == 1
         )
         return replace(
             catalogue.source_table(operation.path),
-            notes=(NO_KEY,) if key == BY_CONTENT else (),
+            notes=tuple(notes),
             detail=Described(endpoint, catalogue.root, key, fields, first),
         )
 
@@ -180,6 +188,17 @@ class ApiSource(Source):
         if "$count" in operation.query:
             query.setdefault("$count", ("true",))
         return Endpoint(name, self.client.base_url + route, operation, options, query)
+
+
+def _cursor_notes(cursor: str | None, param: str | None, operation: Operation) -> list[str]:
+    if cursor and not param:
+        return [f"Every item is read: `cursor: {cursor}` needs `cursor_param`, the query parameter that filters by it."]
+    if param and not cursor:
+        return [f"Every item is read: `cursor_param: {param}` needs `cursor`, the column whose value it is sent."]
+    if param and operation.query and param not in operation.query:
+        advice = suggestion(param, operation.query)
+        return [f"The spec has no parameter '{param}' for {operation.path}, so the server may ignore it.{advice}"]
+    return []
 
 
 def _transport(spec: SourceSpec) -> Transport:
