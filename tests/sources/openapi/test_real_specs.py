@@ -68,6 +68,7 @@ def test_pure_has_24_lists_and_the_names_that_queries_rely_on(tmp_path, server):
         tables = {name: api.describe(name, spec) for name, spec in api.find_tables({}).items()}
     assert (len(tables), {table.key for table in tables.values()}, server.requests) == (24, {("uuid",)}, [])
     children = {child.name: child for table in tables.values() for child in table.children}
+    assert len(children) == 572
     assert max(len(name) for child in children.values() for name in child.names) == 323
     people = children["research_outputs__contributors"]
     assert people.key == ("research_outputs_uuid", "ord")
