@@ -166,3 +166,12 @@ def test_a_default_cursor_is_sent_only_where_the_items_have_its_field(project, s
     server.requests = []
     assert {name: table.unchanged for name, table in project.ingest().items()} == {"things": 1, "plain": 2}
     assert {(one.path, one.query.get("since")) for one in server.requests} == {("/things", "7"), ("/plain", None)}
+
+
+def test_a_lower_max_depth_says_once_that_child_rows_fall_away(project, server):
+    seen = []
+    for depth in (5, 0, 0, 5):
+        serve(project, server, [order(1, "a")], max_depth=depth)
+        warned = any(note.startswith("Less is unpacked") for note in project.ingest()["things"].notes)
+        seen.append((warned, project.rows("SELECT value FROM things__lines__notes")))
+    assert seen == [(False, [("a",)]), (True, []), (False, []), (False, [("a",)])]

@@ -61,6 +61,11 @@ class Catalogue:
         self._described_before = set(memory.get("described", "").split())
         self._described: list[str] = []
         self._describe(self.items, root)
+        if not root.is_free and self._described_before.difference(self._described):
+            self.notes.append(
+                "Less is unpacked than in the last run, as the spec or `max_depth` has changed. An item that is "
+                "written again loses the columns and child rows that fell away. Their values stay in raw_json."
+            )
         # The key is among these, and must keep its type even in a run that meets no item.
         for place, known in self._names.get("$", {}).items() if root.is_free else ():
             if kind := self._types.get(place):
