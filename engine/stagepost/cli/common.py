@@ -97,7 +97,7 @@ def run_contracts(
     from stagepost.report.console import progress, summary
     from stagepost.report.results import RunResult
 
-    for name in [one for name in names for one in api_stores(name, project) or [name]]:
+    for name in [one for given in names for one in api_stores(given, project) or [given]]:
         secrets = Secrets()
         try:
             if _reads_source() and api_stores(name, project):
