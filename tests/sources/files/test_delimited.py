@@ -73,6 +73,50 @@ def test_another_script_in_an_8_bit_encoding_asks_for_the_encoding(tmp_path: Pat
     assert read_bytes(tmp_path, content, encoding="cp1251").column("city") == ["Москва"]
 
 
+def among_plain_rows(names: str) -> str:
+    rows = [*["Ann Lee"] * 40, *names.split("|")]
+    return "id,name,email,day\n" + "".join(
+        f"{n},{name},user{n}@example.org,2025-01-31\n" for n, name in enumerate(rows)
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Łódź|Gdańsk|Wrocław|Poznań|Białystok", "cp1250"),
+        ("Dvořák|Jiří Černý|Kateřina Němcová|Růžička", "cp1250"),
+        ("Москва|Санкт-Петербург", "cp1251"),
+        ("Νίκος Παπαδόπουλος|Αθήνα", "cp1253"),
+    ],
+)
+def test_another_code_page_is_named_and_not_read_as_western(tmp_path: Path, names: str, encoding: str) -> None:
+    content = among_plain_rows(names).encode(encoding)
+    with pytest.raises(StagepostError, match=f"`encoding: {encoding}`"):
+        read_bytes(tmp_path, content)
+    assert read_bytes(tmp_path, content, encoding=encoding).column("name")[40:] == names.split("|")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Hélène|François|crème brûlée",
+        "Müller|Straße|Köln",
+        "Muñoz|José|A Coruña",
+        "Città|Forlì|Niccolò",
+        "São Paulo|Gonçalves|Guimarães",
+        "Søren|Tromsø|Håkon",
+        "£5|12 m²|20°C",
+    ],
+)
+def test_western_names_need_no_encoding(tmp_path: Path, names: str) -> None:
+    assert read_bytes(tmp_path, among_plain_rows(names).encode("cp1252")).column("name")[40:] == names.split("|")
+
+
+def test_a_short_utf8_file_with_a_stray_byte_is_not_read_as_western(tmp_path: Path) -> None:
+    with pytest.raises(StagepostError, match="only partly UTF-8"):
+        read_bytes(tmp_path, "id,name\n1,José\n2,Müller\n".encode() + b"3,caf\xe9\n")
+
+
 def test_a_stray_byte_in_utf8_is_refused_with_the_text_before_it(tmp_path: Path) -> None:
     with pytest.raises(StagepostError, match=r"9,caf'.*`encoding`"):
         read_bytes(tmp_path, b"id,name\n" + "1,é\n".encode() * 60_000 + b"9,caf\xe9\n")

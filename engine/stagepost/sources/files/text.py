@@ -9,10 +9,11 @@ from stagepost.core.errors import StagepostError
 from stagepost.sources.files.base import MAX_ROW_BYTES, File
 
 FIRST_BLOCK_BYTES = 256 << 10
-# One 8-bit encoding only: a few accents are too little to tell one from another, and a wrong guess reads cleanly.
-_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+CLEAR_LEAD = 1.25
+"""How far chardet must rate another encoding above Windows-1252. Below that, it often leads for Western names too."""
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]")
+_UTF8_ACCENT = re.compile(rb"[\xc2\xc3][\x80-\xbf]")
+_LONG_ASCII = re.compile(rb"([\x01-\x7f]{20})[\x01-\x7f]*([\x01-\x7f]{20})")
 
 
 class Text:
@@ -54,18 +55,27 @@ class Text:
 
         first = _BEYOND_ASCII.search(data)
         start = max(first.start() - 1000, 0) if first and (number or b"\0" not in data[:4]) else 0
-        sample = data[start : start + FIRST_BLOCK_BYTES // 4]
-        encoding = chardet.detect(sample, include_encodings=_DETECTED)["encoding"]
-        western = encoding is not None and codecs.lookup(encoding).name == "cp1252"
-        if encoding is None or (western and _NOT_WESTERN.search(sample)):
+        # Ids and dates say nothing of the encoding, and would drown the few words that do.
+        sample = _LONG_ASCII.sub(rb"\1\2", data[start : start + FIRST_BLOCK_BYTES])
+        guesses = chardet.detect_all(sample, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
+        rated = {codecs.lookup(one["encoding"]).name: one["confidence"] for one in guesses if one["encoding"]}
+        best = next(iter(rated), None)
+        if best is None:
+            raise StagepostError(f"{self.file.label} does not look like text. Save it as UTF-8, or set `encoding`.")
+        if best.startswith("utf"):
+            return best
+        is_alike = sample.decode(best, "replace") == sample.decode("cp1252", "replace")
+        if not is_alike and rated[best] > rated.get("cp1252", 0) * CLEAR_LEAD:
             raise StagepostError(
-                f"{self.file.label} is not plain UTF-8, UTF-16 or Windows-1252 text. "
-                "Save it as UTF-8, or set `encoding`, as in cp1251 or shift_jis."
+                f"{self.file.label} is not UTF-8, and looks more like {best} than Windows-1252 (cp1252). "
+                f"Save it as UTF-8, or set `encoding`, as in `encoding: {best}`."
             )
-        if western and (word := re.search(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,20}", sample)):
-            shown = word[0].decode(encoding, "replace")
+        if _UTF8_ACCENT.search(sample):  # chardet takes UTF-8 with one stray byte for Windows-1252.
+            raise StagepostError(f"{self.file.label} is only partly UTF-8. Save it as UTF-8, or set `encoding`.")
+        if word := re.search(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,20}", sample):
+            shown = word[0].decode("cp1252", "replace")
             self.notes = [f"{self.file.label} was read as Windows-1252. If '{shown}' looks wrong, set `encoding`."]
-        return encoding
+        return "cp1252"
 
     def _unreadable(self, error: UnicodeError) -> StagepostError:
         where = ""
