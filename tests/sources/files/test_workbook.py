@@ -1,3 +1,4 @@
+import zipfile
 from datetime import date, datetime, time
 from pathlib import Path
 
@@ -23,12 +24,29 @@ def test_cells_come_in_one_plain_spelling(tmp_path: Path, date_1904: bool) -> No
         (True, "true"),
         (date(2025, 3, 4), "2025-03-04"),
         (datetime(2025, 3, 4, 10, 11, 12), "2025-03-04 10:11:12"),
+        (datetime(2025, 3, 4, 0, 0, 0, 500_000), "2025-03-04 00:00:00.500"),
         (time(9, 30), "09:30:00"),
         (time(0, 0), "00:00:00"),
         *((text, text) for text in ("007", "1.50", "NULL", "NA", "2025-03-04 00:00:00", "#DIV/0!", "#N/A")),
     ]
     content = workbook({"Data": [["value"], *([value] for value, _ in spellings)]}, date_1904=date_1904)
     assert read_bytes(tmp_path, content, "t.xlsx").column("value") == [text for _, text in spellings]
+
+
+def test_the_first_day_of_1904_is_a_date_in_a_workbook_that_counts_from_1900(tmp_path: Path) -> None:
+    content = workbook({"Data": [["born"], [date(1904, 1, 1)], [datetime(1904, 1, 1, 9, 30)]]})
+    assert read_bytes(tmp_path, content, "t.xlsx").column("born") == ["1904-01-01", "1904-01-01 09:30:00"]
+
+
+def test_dates_and_times_in_an_ods_sheet_are_read(tmp_path: Path) -> None:
+    values = [("string", "when"), ("date", "2024-01-03"), ("time", "PT09H30M00S"), ("time", "PT30H00M01.5S")]
+    cells = (f'<table:table-cell office:value-type="{kind}" office:{kind}-value="{value}"/>' for kind, value in values)
+    rows = "".join(f"<table:table-row>{cell}</table:table-row>" for cell in cells)
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<content><table:table table:name="Data">{rows}</table:table></content>')
+    assert read(tmp_path, "t.ods").column("when") == ["2024-01-03", "09:30:00", "30:00:01.5"]
 
 
 def test_a_real_fraction_in_a_number_column_differs_from_typed_text(tmp_path: Path) -> None:

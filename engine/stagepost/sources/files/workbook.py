@@ -1,9 +1,11 @@
 """Excel workbooks. Every cell becomes text, and a real date or number takes one spelling that can't be misread."""
 
+import io
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 import fastexcel
@@ -21,7 +23,6 @@ from stagepost.sources.files.header import SAMPLE_ROWS, Naming, Row, skipped_not
 
 EXCEL_DIGITS = 15
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
-_CLOCK_ONLY = r"^(?:1899-12-3[01]|1904-01-01) (\d\d:\d\d:\d\d.*)$"
 
 
 class WorkbookReader(Reader):
@@ -50,8 +51,9 @@ class WorkbookReader(Reader):
         with self._explained(), ThreadPoolExecutor(3) as pool:
             views = pool.map(self._view, ("string", "float", "datetime"))
             text, numbers, moments = (view.slice(self.first_line - 1) for view in views)
+        first_day = _first_day(self.file)
         columns = {
-            name: _spelled(text.column(at), numbers.column(at), moments.column(at), is_number=name in self.numbers)
+            name: _spelled(text[at], numbers[at], moments[at], first_day, is_number=name in self.numbers)
             for name, at in self.positions.items()
             if name in names
         }
@@ -110,12 +112,19 @@ def _texts(sheet: fastexcel.ExcelSheet) -> pa.Table:
     shown: dict[int, dict[int, str]] = {}
     for error in errors.errors if errors else ():
         row, column = error.offset_position
-        kind = re.search(r"Error\((\w+)\)", error.detail)
-        shown.setdefault(column, {})[row] = _ERRORS.get(kind[1] if kind else "", "#VALUE!")
+        shown.setdefault(column, {})[row] = _as_shown(error.detail)
     for at, by_row in shown.items():
         texts = pa.array(list(by_row.values())).take(pc.index_in(line_numbers(0, len(cells)), pa.array(list(by_row))))
         cells = cells.set_column(at, cells.field(at).name, pc.coalesce(texts, cells.column(at)))
     return cells
+
+
+def _as_shown(complaint: str) -> str:
+    """A cell that the library has no text for: an error, or a time in an .ods sheet."""
+    if clock := re.search(r'DurationIso\("(-?)PT(\d+)H(\d+)M([\d.]+)S"', complaint):
+        return "{}{}:{}:{}".format(*clock.groups())
+    kind = re.search(r"Error\((\w+)\)", complaint)
+    return _ERRORS.get(kind[1] if kind else "", "#VALUE!")
 
 
 def _first_rows(cells: pa.Table, first_line: int) -> list[Row]:
@@ -125,14 +134,28 @@ def _first_rows(cells: pa.Table, first_line: int) -> list[Row]:
     return [Row(line, [cell or "" for cell in row], line) for *row, line in rows]
 
 
+def _first_day(file: File) -> str:
+    """A pattern for the day that the library gives to a time alone. In most workbooks, 1904-01-01 is a real date."""
+    source = file.seekable()
+    with (
+        suppress(zipfile.BadZipFile, KeyError),
+        zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source) as book,
+        book.open("xl/workbook.xml") as settings,
+    ):
+        if not re.search(rb"date1904=.(1|true)", settings.read(1 << 16)):
+            return "1899-12-3[01]"
+    return "1899-12-3[01]|1904-01-01"
+
+
 def _spelled(
-    text: pa.ChunkedArray, numbers: pa.ChunkedArray, moments: pa.ChunkedArray, *, is_number: bool
+    text: pa.ChunkedArray, numbers: pa.ChunkedArray, moments: pa.ChunkedArray, first_day: str, *, is_number: bool
 ) -> pa.ChunkedArray:
     """One column's cells. Only a real number or date can be read as a moment, which tells it from typed text."""
     is_real = pc.is_valid(moments)
     is_date = pc.and_(is_real, pc.is_null(numbers))
     if pc.any(is_date).as_py():
-        plain = pc.replace_substring(pc.replace_substring_regex(text, _CLOCK_ONLY, r"\1"), " 00:00:00", "")
+        plain = pc.replace_substring_regex(text, rf"^(?:{first_day}) (\d\d:\d\d:\d\d.*)$", r"\1")
+        plain = pc.replace_substring_regex(plain, " 00:00:00$", "")
         text = pc.if_else(is_date, plain, text)
     is_real = pc.or_(is_real, pc.match_substring_regex(text, r"^-?\d{8,}\.\d+$"))  # These are past the last moment.
     is_fraction = pc.and_(is_real, pc.not_equal(numbers, pc.floor(numbers))).fill_null(False)
