@@ -206,3 +206,15 @@ def test_the_summary_notes_what_was_assumed_or_dropped(project):
         "short: two-digit years were read as 1969 to 2068.",
         "price: currency signs were dropped.",
     )
+
+
+@pytest.mark.parametrize("last", ["45293", "2024-01-02"], ids=["all rows", "one row"])
+def test_the_summary_names_serial_numbers_among_dates(project, last):
+    write_columns(project, {"day": ({"type": "date"}, ["45292", last]), "other": ({"type": "date"}, ["soon"])})
+    (note,) = project.run().tables["t"].notes
+    assert note.startswith("day: a spreadsheet's serial numbers")
+
+
+def test_clean_sql_can_read_serial_numbers(project):
+    declared = DATE | {"clean_sql": "DATE '1899-12-30' + CAST(day AS INTEGER)"}
+    expect(project, {"day": (declared, {"45292": "2024-01-01"})})

@@ -10,6 +10,7 @@ DATE_KINDS = ("date", "timestamp", "timestamptz")
 # Up to 15 digits, a double is written back with the digits that it was read from.
 _SHORTEST_FLOAT = r"-?([1-9]\d*\.\d*[1-9]|0\.0{0,3}[1-9](\d*[1-9])?)"
 _SHORT_YEAR = r"^\D*\d\d?(?:[^\d:]+\d\d?)?[^\d:]+\d\d(?:\s*$|,? +(?:at )?\d\d?[:apAP ])"
+_SERIAL_DATE = r"^\s*[1-7]\d{4}([.,]\d+)?\s*$"
 _PLAIN_FLOAT = r"-?\d{1,15}(\.\d+)?"
 
 
@@ -89,6 +90,16 @@ def assumption(cell: Cell, text: str) -> tuple[str, str] | None:
     if kind.kind in DATE_KINDS:
         return f"regexp_matches({text}, '{_SHORT_YEAR}')", f"{name}: two-digit years were read as 1969 to 2068."
     return None
+
+
+def likely_cause(cell: Cell, text: str) -> tuple[str, str] | None:
+    """A condition on text that could not be read, and the note that people get if it holds for any cell."""
+    if cell.column.type.kind not in DATE_KINDS:
+        return None
+    return f"regexp_matches({text}, '{_SERIAL_DATE}')", (
+        f"{cell.column.name}: a spreadsheet's serial numbers, such as 45292, were rejected, as they count from 1900 "
+        "or from 1904. Give the column a date format in the sheet, and save it again."
+    )
 
 
 def _cast(kind: Type, text: str, stored: str) -> str:

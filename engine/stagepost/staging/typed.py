@@ -11,7 +11,7 @@ from stagepost.staging.cleaners import cleaned_cells, sent_names, unless_null
 from stagepost.staging.convert import SENT_NULL, convert
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on
-from stagepost.staging.parse import assumption, is_parsed, read_plainly, read_spelled
+from stagepost.staging.parse import assumption, is_parsed, likely_cause, read_plainly, read_spelled
 from stagepost.staging.relations import read_parquet
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.survey import POINT, may_matter, survey
@@ -77,7 +77,7 @@ def define_typed(
         _keep(work, "kept", select, on_disk)
     select, reread = _read_the_rest(work, parsed, tuple(columns), tuple(aids), on_disk)
     work.view("typed", select)
-    return Typed(tuple(columns), _assumptions(work, reread))
+    return Typed(tuple(columns), _notes(work, reread))
 
 
 def typed_child(work: Workspace, child: Layout, rows: str, types: Mapping[str, str]) -> tuple[str, tuple[str, ...]]:
@@ -155,12 +155,14 @@ def _read_the_rest(
     return select, [one for one in parsed if one.cell.column.name in unread]
 
 
-def _assumptions(work: Workspace, reread: Sequence[_Parsed]) -> tuple[str, ...]:
+def _notes(work: Workspace, reread: Sequence[_Parsed]) -> tuple[str, ...]:
     tests = {}
     for one in reread:
         name = one.cell.column.name
         if assumed := assumption(one.cell, identifier(one.kept_in)):
             tests[assumed[1]] = f"bool_or(CASE WHEN {identifier(name)} IS NOT NULL THEN {assumed[0]} END)"
+        if cause := likely_cause(one.cell, identifier(one.kept_in)):
+            tests[cause[1]] = f"bool_or(CASE WHEN {one.is_unread} THEN {cause[0]} END)"
     found = work.row(f"SELECT {', '.join(tests.values())} FROM reread") if tests else ()
     return tuple(note for note, holds in zip(tests, found, strict=True) if holds)
 
