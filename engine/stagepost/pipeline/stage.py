@@ -35,6 +35,8 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
     if read.ending.table:
         plan = plan_table(run, job, standing, read.ending.table, plan)
     design, policy = plan.design, _policy(job, plan, read)
+    if read.ending.is_reshaped or plan.signature != before.signature:
+        policy = replace(policy, compares_children=True)
 
     stages.enter("validate")
     limits = {placement.layout.name: placement.limits for placement in plan.placements}

@@ -37,6 +37,8 @@ class Policy:
     """New columns. They can't tell which held row an incoming one is, and under any load method they get filled."""
     is_replay: bool = False
     """The rows come from the store, so they say nothing new about the source."""
+    compares_children: bool = False
+    """The items are unpacked in a new way, so an equal item may have child rows or values that are not held."""
 
 
 def compare(work: Workspace, state: State, checked: Checked, read: int, policy: Policy) -> Counts:
@@ -70,6 +72,11 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
         work.db.execute(
             f"UPDATE compared SET changed = true WHERE _sp_row IN (SELECT _sp_row FROM accepted WHERE {filled})"
         )
+    for child in state.layouts[1:] if policy.compares_children else ():
+        if rows := checked.children.get(child.name):
+            names = [column.name for column in child.columns if column.compared]
+            held = f"({work.store.relations(state).current(child)})"
+            work.db.execute(work.sql("merge/unheld_children.sql", rows=rows, held=held, columns=names))
     rejected, inserted, updated, unchanged = work.row(
         "SELECT (SELECT count(DISTINCT _sp_row) FROM failures), count(*) FILTER (_sp_id IS NULL), "
         "count(_sp_id) FILTER (changed), count(*) FILTER (NOT changed) FROM compared"

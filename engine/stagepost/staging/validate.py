@@ -53,7 +53,10 @@ def validate(
             rows = f"landed_child_{number}"
             select, typed = typed_child(work, child, rows, landing.define(work, rows, child.names, child.name))
             work.view("typed", select)
-            rules = [*type_rules(child, typed), *limits.get(child.name, ())]
+            # An item with no key is rejected for that once, and not again for each of its child tables.
+            inherited = {f"missing_{name}" for name in child.key}
+            rules = [rule for rule in type_rules(child, typed) if rule.name not in inherited]
+            rules += limits.get(child.name, ())
             failures += work.insert("failures", work.sql("validate/rules.sql", rules=rules))
             children[child.name] = f"typed_child_{number}"
             work.view(children[child.name], select)

@@ -175,3 +175,22 @@ def test_a_lower_max_depth_says_once_that_child_rows_fall_away(project, server):
         warned = any(note.startswith("Less is unpacked") for note in project.ingest()["things"].notes)
         seen.append((warned, project.rows("SELECT value FROM things__lines__notes")))
     assert seen == [(False, [("a",)]), (True, []), (False, []), (False, [("a",)])]
+
+
+@pytest.mark.parametrize("load", ["upsert", "incremental"])
+@pytest.mark.parametrize("known", ["qty", "notes"])
+def test_what_a_new_spec_adds_to_a_child_table_is_filled_for_unchanged_items(project, server, load, known):
+    older = spec_of({"lines": {"type": "array", "items": {"properties": {known: LINES["items"]["properties"][known]}}}})
+    items, updated = [order(1, "a"), order(2, "b"), {"id": 3}], []
+    for spec, more in ((older, {}), (SPEC, {"limit": 1}), (SPEC, {}), (SPEC, {"page_size": 2})):
+        serve(project, server, items, spec, {"load": load}, **more)
+        updated.append(project.ingest()["things"].updated)
+    assert updated == [0, 1, 1, 0]
+    assert project.rows("SELECT DISTINCT things_id FROM things__lines WHERE qty = 1 ORDER BY 1") == [(1,), (2,)]
+    assert project.rows("SELECT DISTINCT value FROM things__lines__notes ORDER BY 1") == [("a",), ("b",)]
+
+
+def test_an_item_with_no_key_is_rejected_for_that_alone(project, server):
+    serve(project, server, [order(None, "a"), order(2, "b")])
+    assert project.run().tables["things"].failures == {"missing_id": 1}
+    assert project.rows("SELECT value FROM things__lines__notes") == [("b",)]

@@ -43,8 +43,12 @@ class Scan:
         self.began = self._logged = time.time()
         public = sorted(endpoint.query.items() - endpoint.private.items())
         self.filter = digest(repr((endpoint.url, public, request.cursor)))
+        self.unpacker = Unpacker(
+            Catalogue(endpoint.name, described.root, described.key, self.options, memory.get("shape"))
+        )
+        self.is_reshaped = self.unpacker.catalogue.is_reshaped or bool(memory.get("reshaped"))
         # A rejected item is to be tried again, and the cursor has passed it.
-        reads_all = request.full or request.has_rejects or memory.get("filter") != self.filter
+        reads_all = request.full or request.has_rejects or self.is_reshaped or memory.get("filter") != self.filter
         self.since: str | None = memory.get("since") if self.options.cursor_param and not reads_all else None
         if self.options.cursor_param and self.since is not None:
             endpoint = replace(endpoint, query={**endpoint.query, self.options.cursor_param: (self.since,)})
@@ -53,9 +57,6 @@ class Scan:
             repr((self.filter, self.since, self.options.paging, self.options.page_size, self.options.limit))
         )
         self.resumed = None if request.full else Unfinished.from_data(memory.get("resume"), self.asked, self.began)
-        self.unpacker = Unpacker(
-            Catalogue(endpoint.name, described.root, described.key, self.options, memory.get("shape"))
-        )
         self.pages = Pages(client, endpoint, described.key_fields, request.stop)
         self.bookmark: Bookmark | None = None
         self.failure: StagepostError | None = None
@@ -182,8 +183,12 @@ class Scan:
         catalogue = self.unpacker.catalogue
         catalogue.settle()
         memory: dict[str, Any] = {"shape": catalogue.memory, "resume": resume, "filter": self.filter}
+        complete = not (error or doubts or self.since is not None)
+        if self.is_reshaped and not complete:
+            memory["reshaped"] = True
         return Ending(
-            complete=not (error or doubts or self.since is not None),
+            complete=complete,
+            is_reshaped=self.is_reshaped,
             error=error,
             memory=memory | {"since": self.since if error or doubts else self.newest},
             table=catalogue.source_table(self.described.endpoint.operation.path),

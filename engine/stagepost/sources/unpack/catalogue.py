@@ -76,6 +76,11 @@ class Catalogue:
         described = " ".join(self._described)
         return {"names": self._names, "types": self._types, "kept_as": self.kept_as, "described": described}
 
+    @property
+    def is_reshaped(self) -> bool:
+        """Whether the spec or `max_depth` describes other places than in the last run."""
+        return bool(self._described_before) and self._described_before != set(self._described)
+
     def column(self, table: Table, path: Path, kind: Type | None, *, inferred: bool) -> Column | None:
         """The column for a value of this type, added or widened if need be; None where the table is full."""
         column = table.columns.get(path)
