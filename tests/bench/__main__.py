@@ -18,7 +18,7 @@ from tests.bench.tools import TOOLS, Work
 from tests.support import servers
 
 LIMIT_SECONDS = 70
-RUNS = 3
+PEERS = ("dlt", "Sling", "ingestr")
 SECONDS_WORTH_REPEATING = 25
 ITEMS_PER_MILLION_ROWS = 20_000
 
@@ -78,10 +78,10 @@ class Bench:
         }
         self.csv = data.write_csv(folder / "t.csv", self.selects[False])
 
-    def medians(self, scenario, tool):
+    def medians(self, scenario, tool, runs):
         """Each titled step's middle timing of a few runs, or its only one where a run is long or goes wrong."""
         timings, began = defaultdict(list), time.monotonic()
-        for number in range(RUNS):
+        for number in range(runs):
             for step, timing in self.run(scenario, tool):
                 timings[step].append(timing)
                 print(f"{step.title}: {tool.name} {timing}", file=sys.stderr)
@@ -101,8 +101,7 @@ class Bench:
                 ):
                     shutil.copyfile(self.sources[step.changed], work.source)
                 if number == 1:
-                    for column in tool.indexes(work):
-                        query(f"CREATE INDEX bench_{column} ON t ({column})")
+                    query(*tool.indexes(work))
                 if number and scenario.kind == "cursor":
                     work = replace(work, since=str(query("SELECT max(modified) FROM t")[0][0])[:19].replace(" ", "T"))
                 command, env = tool.command(work)
@@ -134,7 +133,7 @@ class Bench:
             return all(
                 query(f"SELECT count(*) FROM {table}")[0][0] == each * self.items for table, each in rows.items()
             )
-        keeps_history = scenario.kind == "history" or (scenario.kind, tool.name) == ("cursor", "Stagepost")
+        keeps_history = scenario.kind == "history" or (scenario.kind == "cursor" and tool.name not in PEERS)
         found = query(f"SELECT {data.CHECKSUM} FROM t {f'WHERE {tool.current}' if keeps_history else ''}")[0]
         versions = self.rows + (self.rows // 50 if keeps_history and step.changed else 0)
         held = query("SELECT count(*) FROM t")[0][0]
@@ -146,7 +145,7 @@ class Bench:
     def _target(self, scenario, folder):
         if scenario.target == "SQLite":
             path = folder / "target.sqlite"
-            yield f"sqlite:///{path}", lambda sql: _query(lambda: sqlite3.connect(path), sql), float
+            yield f"sqlite:///{path}", partial(_query, partial(sqlite3.connect, path)), float
             return
         # A server of its own, so that no run pays for what another has left to flush or to roll back.
         with servers.mysql(durable=True) as server:
@@ -156,10 +155,11 @@ class Bench:
             yield f"{server.url}/bench", query, lambda: server.processor_seconds
 
 
-def _query(connect, sql):
+def _query(connect, *statements):
     with closing(connect()) as connection, closing(connection.cursor()) as cursor:
-        cursor.execute(sql)
-        return cursor.fetchall()
+        for sql in statements:
+            cursor.execute(sql)
+        return cursor.fetchall() if statements else []
 
 
 def _row(step, timings, peers):
@@ -168,7 +168,7 @@ def _row(step, timings, peers):
     valid = {
         name: one.seconds
         for name, one in timings.items()
-        if name in peers and not one.problem.startswith(("failed", "wrong"))
+        if name in PEERS and not one.problem.startswith(("failed", "wrong"))
     }
     against = step.against or min(valid, key=valid.get, default=None)
     ratio = valid[against] / ours.seconds if against in valid and not ours.problem else None
@@ -181,7 +181,8 @@ def _row(step, timings, peers):
 def main():
     parser = argparse.ArgumentParser(prog="just bench", description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--peers", nargs="*", default=["dlt", "sling", "ingestr"], choices=list(TOOLS)[1:])
+    parser.add_argument("--peers", nargs="*", default=list(TOOLS)[1:], choices=list(TOOLS)[1:])
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", default="", help="only the jobs with this in their title")
     arguments = parser.parse_args()
     tools = [TOOLS[name]() for name in ("stagepost", *arguments.peers)]
@@ -193,7 +194,7 @@ def main():
                 for tool in (
                     tool for tool in tools if scenario.kind in tool.kinds and tool.name not in scenario.without
                 ):
-                    for step, timing in bench.medians(scenario, tool).items():
+                    for step, timing in bench.medians(scenario, tool, arguments.runs).items():
                         results[step][tool.name] = timing
     peers = [tool.name for tool in tools[1:]]
     rows = [_row(step, timings, peers) for step, timings in results.items() if "Stagepost" in timings]

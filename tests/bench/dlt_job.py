@@ -27,6 +27,10 @@ else:
     if kind == "cursor":
         table = sql_table(url, "t", **arrow, incremental=dlt.sources.incremental("modified"))
         pipeline.run(table, write_disposition=disposition, primary_key="id")
+        if disposition == "append":
+            # Merging one row makes the twin table, which can then be given its index.
+            one_row = sql_table(url, "t", **arrow, query_adapter_callback=lambda query, _: query.limit(1))
+            pipeline.run(one_row, write_disposition="merge", primary_key="id")
     elif kind == "history":
         from dlt.sources.helpers.transform import add_row_hash_to_table
 

@@ -46,6 +46,10 @@ def environment(name, requirements):
     return folder
 
 
+def index_on(column):
+    return f"CREATE INDEX bench_{column} ON t ({column})"
+
+
 class Stagepost:
     name, kinds, current = "Stagepost", ("copy", "history", "cursor", "csv", "api"), "current_record = 1"
 
@@ -69,6 +73,17 @@ class Stagepost:
         return []
 
 
+class Floor:
+    name, kinds, current = "Floor", ("copy", "cursor", "csv"), "current_record = 1"
+
+    def command(self, work):
+        job = [sys.executable, Path(__file__).with_name("floor_job.py"), work.kind, work.source, work.target]
+        return [*job, *filter(None, [work.since])], {}
+
+    def indexes(self, work):
+        return []
+
+
 class Dlt:
     name, kinds, current = "dlt", ("copy", "history", "cursor", "csv", "api"), "_dlt_valid_to IS NULL"
 
@@ -87,7 +102,16 @@ class Dlt:
         return [*job, "append" if work.is_plain_copy else "merge"], env
 
     def indexes(self, work):
-        return ["row_hash" if work.kind == "history" else "id"]
+        """Its merge joins the table with a twin, which it keeps in a second database."""
+        column = "row_hash" if work.kind == "history" else "id"
+        if work.target.startswith("sqlite"):
+            twin = [
+                f"ATTACH '{work.folder / 'target__main_staging.sqlite'}' AS twin",
+                f"CREATE INDEX twin.bench ON t ({column})",
+            ]
+        else:
+            twin = [f"CREATE INDEX bench ON {work.target.rpartition('/')[2]}_staging.t ({column})"]
+        return [index_on(column), *twin]
 
 
 class Ingestr:
@@ -106,12 +130,15 @@ class Ingestr:
             spelled = {"float": "double", "bool": "int", "timestamp": "timestamp_ntz"}
             columns = ",".join(f"{name}:{spelled.get(kind, kind)}" for name, kind in COLUMNS.items())
             options += ["--no-inference", "--columns", columns]
+        if work.kind == "history" and work.target.startswith("sqlite"):
+            # It spells a timestamp in two ways, and would take every row for changed.
+            options += ["--columns", "modified:text"]
         options += ["--incremental-key", "modified", "--interval-start", work.since] if work.since else []
         places = ["--source-uri", source, "--source-table", "t", "--dest-uri", work.target, "--dest-table", "t"]
         return [self.program, "ingest", *places, "--yes", "--progress", "log", *options], QUIET
 
     def indexes(self, work):
-        return ["id"]
+        return [index_on("id")]
 
 
 class Sling:
@@ -139,7 +166,7 @@ class Sling:
         return [self.program, "run", *source, *target, "--mode", *mode], env
 
     def indexes(self, work):
-        return ["id", "modified"]
+        return [index_on("id"), index_on("modified")]
 
 
-TOOLS = {"stagepost": Stagepost, "dlt": Dlt, "sling": Sling, "ingestr": Ingestr}
+TOOLS = {"stagepost": Stagepost, "dlt": Dlt, "sling": Sling, "ingestr": Ingestr, "floor": Floor}
