@@ -131,8 +131,8 @@ class Ingestr:
             columns = ",".join(f"{name}:{spelled.get(kind, kind)}" for name, kind in COLUMNS.items())
             options += ["--no-inference", "--columns", columns]
         if work.kind == "history" and work.target.startswith("sqlite"):
-            # It spells a timestamp in two ways, and would take every row for changed.
-            options += ["--columns", "modified:text"]
+            # It spells timestamps and decimals in two ways, and would take those rows for changed.
+            options += ["--columns", "modified:text,amount:double"]
         options += ["--incremental-key", "modified", "--interval-start", work.since] if work.since else []
         places = ["--source-uri", source, "--source-table", "t", "--dest-uri", work.target, "--dest-table", "t"]
         return [self.program, "ingest", *places, "--yes", "--progress", "log", *options], QUIET

@@ -137,7 +137,7 @@ def test_an_untouched_file_needs_no_scan_and_any_change_to_it_is_still_found(sta
     stamped.ingest()
     with monkeypatch.context() as patched:
         patched.delattr(cursor.CursorIndex, "explains")
-        assert counts(stamped.ingest()["t"]) == (1, 0, 0, 0, 1, 0)
+        assert counts(stamped.ingest()["t"]) == (0, 0, 0, 0, 0, 0)
     with closing(sqlite3.connect(stamped.folder / "source.sqlite", isolation_level=None)) as writer:
         writer.execute("DELETE FROM t WHERE id = 1")
         os.utime(stamped.folder / "source.sqlite", (0, 0))

@@ -81,13 +81,10 @@ def _by_cursor(
 ) -> Extract | None:
     source, landing = job.source, new_landing(run, job, index.work)
     ending = source.read(table, request, landing)
+    index.note_read(landing)
     # Where the index has every current row and the source every row of the index, there is nothing to retire.
     is_whole = state.stored("cursor")[0].rows == state.current_rows and not request.has_rejects
     missed_nothing = Extract(landing, ending, None if is_whole else "present", index)
-    if ending.is_as_before and not request.has_rejects:
-        index.note_read(landing, known_rows=state.stored("cursor")[0].rows)
-        return missed_nothing
-    index.note_read(landing)
     if (fingerprint := source.fingerprint(table, index.source_columns)) and index.expects(fingerprint):
         return missed_nothing
     scan = Landing(landing.scratch, job.spec.chunksize, landing.max_bytes // 2)

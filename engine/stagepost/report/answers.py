@@ -10,7 +10,7 @@ from duckdb import DuckDBPyRelation
 
 from stagepost.core.names import identifier
 from stagepost.report.console import grid
-from stagepost.report.rejects import defused
+from stagepost.report.reject_rows import defused
 from stagepost.staging.convert import as_text
 
 BATCH_ROWS = 16_384

@@ -91,8 +91,6 @@ class Ending:
     """Fails the table after the rows that were read have been published."""
     memory: Any = None
     """JSON data, committed with the rows: a token to resume from, or the files loaded so far."""
-    is_as_before: bool = False
-    """Whether `Read.memory` proves that nothing in the table has changed since the last committed read."""
     is_reshaped: bool = False
     """Whether items may be held that were unpacked by another shape, and so lack child rows or values."""
     table: SourceTable | None = None

@@ -35,8 +35,6 @@ class CursorIndex:
     cursor: Column
     is_stale: bool = True
     """Whether the stored index no longer describes the source."""
-    is_current: bool = False
-    """Whether the source is known not to have changed at all."""
     _scanned: Mapping[str, str] | None = None
     _is_new: bool = True
     _unread: _Sums = _NOTHING
@@ -63,20 +61,14 @@ class CursorIndex:
         self.work.set(since=f"CAST({string(state.cursor)} AS {self.cursor.type.stored_as})")
         return self.work.db.sql("SELECT getvariable('since')").to_arrow_table()[0][0].as_py()
 
-    def note_read(self, landing: Landing, known_rows: int | None = None) -> None:
-        """Defines `just_read`; `not_read`, the rest of the index; and `present`, every key that the source has.
-
-        `known_rows` is the size of the index, where the source is known not to have changed at all.
-        """
-        self.is_current = known_rows is not None
+    def note_read(self, landing: Landing) -> None:
+        """Defines `just_read`; `not_read`, the rest of the index; and `present`, every key that the source has."""
         self._define(landing, "just_read", keep=not self._is_new)
         rest = f"FROM cursor_index ANTI JOIN just_read USING ({self._key})"
         self.work.view("not_read", f"{rest} SEMI JOIN scanned USING ({self._key})" if self._scanned else rest)
         others = "scanned" if self._scanned else "cursor_index"
         self.work.view("present", f"SELECT {self._key} FROM {others} UNION ALL SELECT {self._key} FROM just_read")
-        if known_rows is not None:
-            self._unread = _Sums(known_rows - landing.rows, 0, 0)
-        elif not self._is_new:
+        if not self._is_new:
             self._unread = self._sums("not_read")
 
     @property
@@ -122,7 +114,7 @@ class CursorIndex:
     def write(self, state: State, *, rows_changed: bool) -> State:
         """The state with the index and the cursor that the rows just validated lead to."""
         moved = f"FROM just_read ANTI JOIN cursor_index USING ({self._key}, _sp_cursor)"
-        if not (self.is_stale or rows_changed or (not self.is_current and self.work.count(moved))):
+        if not (self.is_stale or rows_changed or self.work.count(moved)):
             return state
         file = self.work.write("cursor", self.work.sql("merge/cursor_index.sql", key=self.design.layout.key))
         state = replace(state, files=state.files_with("cursor", file))

@@ -8,7 +8,6 @@ from threading import Lock
 from uuid import uuid4
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stagepost.core.batches import BATCH_BYTES, BATCH_ROWS
 from stagepost.core.names import FILE, LINE, MARK, REJECT, ROW, TEXT_OF_ROW, identifier
@@ -75,6 +74,8 @@ class Landing:
             numbered = rows if ROW in rows.schema.names else rows.append_column(ROW, pa.arange(first, first + count))
             size = self.spools[None].hold(numbered)
             for name, child in (children or {}).items():
+                import pyarrow.compute as pc
+
                 items = pc.add(child[ROW].cast(pa.int64()), first)
                 size += self.spools[name].hold(child.drop_columns(ROW).append_column(ROW, items))
             self._held_rows, self._held_bytes = self._held_rows + count, self._held_bytes + size

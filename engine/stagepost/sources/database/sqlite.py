@@ -7,13 +7,14 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stagepost.contract.connection import Address
+from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StoppedError
-from stagepost.core.schema import Column
+from stagepost.core.schema import Column, find_column
 from stagepost.databases.base import CatalogueTable, TableName
 from stagepost.databases.sqlite import SQLite, file_mark
 from stagepost.sources.base import Ending, Read, Sink, SourceTable, Split
@@ -39,6 +40,17 @@ class SQLiteSource(DatabaseSource[SQLite]):
 
     def connect(self) -> SQLite:
         return SQLite(self.address)
+
+    def describe(self, name: str, spec: TableSpec) -> SourceTable:
+        """Remembering the file costs a batch whenever it changes, which pays only where it saves a long scan."""
+        table = super().describe(name, spec)
+        if not (self._file_mark and (spec.key or table.key) and find_column(table.columns, spec.cursor or "")):
+            return table
+        with self.pool.lend() as database:
+            rowid = _rowid(database, table)
+            low, high = _ends(database, self.relation(database, table), rowid) if rowid else (None, None)
+        is_large = low is not None and high - low + 1 >= ROWS_WORTH_TWO_READERS
+        return replace(table, version=self._file_mark) if is_large else table
 
     def describe_query(self, database: SQLite, query: str) -> tuple[Column, ...]:
         # A temporary view lives in the connection, so this works on a file that is open for reading only.
@@ -98,9 +110,7 @@ class SQLiteSource(DatabaseSource[SQLite]):
                     list(threads.map(ranges.read, readers))
                 second.execute("COMMIT")
             first.execute("COMMIT")
-        # Remembering the file costs a batch whenever it changes, which pays only where it saves a long scan.
-        mark = self._file_mark if request.cursor and ranges.is_large else None
-        return Ending(memory=mark, is_as_before=mark is not None and mark == request.memory)
+        return Ending()
 
 
 class _Ranges:
@@ -112,8 +122,7 @@ class _Ranges:
         self.table, self.rowid, self.condition = table, rowid, condition
         self.columns, self.request, self.sink = columns, request, sink
         share = f" WHERE {request.share.condition}" if request.share else ""
-        ends = ", ".join(f"(SELECT {end}({rowid}) FROM {table}{share})" for end in ("min", "max"))
-        self.start, self.last = database.rows(f"SELECT {ends}")[0]
+        self.start, self.last = _ends(database, table + share, rowid)
         self.span = 0 if self.start is None else self.last - self.start + 1
         self.is_large = self.span >= ROWS_WORTH_TWO_READERS
         self.listed: list[int] | None = None
@@ -178,6 +187,10 @@ def _rowid(database: SQLite, table: SourceTable) -> str | None:
     return next((alias for alias in ("rowid", "_rowid_", "oid") if alias not in taken), None)
 
 
+def _ends(database: SQLite, rows: str, rowid: str) -> tuple[Any, ...]:
+    return database.rows(f"SELECT (SELECT min({rowid}) FROM {rows}), (SELECT max({rowid}) FROM {rows})")[0]
+
+
 def _read_as_text(database: SQLite, columns: list[Column], where: str, request: Read, sink: Sink) -> None:
     """Reads in one pass what has no rowid. A first row of the wanted types stops the driver from guessing them."""
     names = [column.name for column in columns]
@@ -212,6 +225,8 @@ def _select(database: SQLite, columns: list[Column], as_text: Iterable[str]) -> 
 
 def _is_exact(values: pa.ChunkedArray) -> bool:
     """The driver widens a mixed column to double or text, which drops digits of large or fractional numbers."""
+    import pyarrow.compute as pc
+
     if pa.types.is_floating(values.type):
         return bool((pc.max(pc.abs(values)).as_py() or 0) < _EXACT_IN_A_DOUBLE)
     return bool(pa.types.is_integer(values.type))
