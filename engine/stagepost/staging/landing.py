@@ -140,7 +140,7 @@ class Landing:
             for rows in _merged(held):
                 path = self.scratch / f"{uuid4().hex[:12]}.parquet"
                 group = max(1, min(BATCH_ROWS, BATCH_BYTES * rows.num_rows // max(rows.nbytes, 1)))
-                pq.write_table(rows, path, group, compression="snappy", use_dictionary=False, write_statistics=False)
+                pq.write_table(rows, path, group, compression="snappy", use_dictionary=False, write_statistics=[ROW])
                 self.spools[name].files.append((rows.schema, path, 0))
 
 

@@ -9,6 +9,7 @@ from stagepost.core.schema import Layout
 from stagepost.staging.compact import compact
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State, StoredFile
+from stagepost.staging.stretches import compare_in_stretches
 from stagepost.staging.validate import Checked
 from stagepost.staging.workspace import Workspace
 
@@ -62,8 +63,9 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
         comparison = work.sql("merge/compare_by_values.sql", compared=compared or layout.names, file=file)
     long = [name for name in compared if layout.column(name).type.stored_as in ("VARCHAR", "BLOB")]
     if long and state.row_bytes > WIDE_ROW_BYTES:
-        comparison = work.sql("merge/compare_wide_rows.sql", long=long, comparison=comparison)
-    work.table("compared", comparison)
+        work.table("compared", work.sql("merge/compare_wide_rows.sql", long=long, comparison=comparison))
+    elif not compare_in_stretches(work, state, comparison, read):
+        work.table("compared", comparison)
     if not policy.may_update:
         rule, refused = string(f"changed_{'_'.join(layout.key)}"), "FROM compared WHERE changed AND _sp_id IS NOT NULL"
         work.db.execute(f"INSERT INTO failures SELECT _sp_row, {rule} {refused}; DELETE {refused}")
