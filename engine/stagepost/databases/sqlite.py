@@ -108,11 +108,9 @@ class SQLite(Database):
     def describe(self, table: TableName) -> CatalogueTable | None:
         name = self.literal(table.name)
         # pragma_table_list would look at every table.
-        listings = " UNION ALL ".join(
-            f"SELECT name, type FROM {one}" for one in ("sqlite_temp_schema", "sqlite_schema")
-        )
         found = self.rows(
-            f"SELECT * FROM ({listings}) WHERE name = {name} COLLATE NOCASE AND type IN ('table', 'view')"
+            "SELECT name, type FROM (SELECT * FROM sqlite_temp_schema UNION ALL SELECT * FROM sqlite_schema) "
+            f"WHERE name = {name} COLLATE NOCASE AND type IN ('table', 'view')"
         )
         if not found:
             return None
