@@ -1,6 +1,7 @@
 """Sends a target the batches that it lacks, and takes back a batch that it refuses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -33,30 +34,10 @@ def publish(
     started: datetime,
 ) -> int:
     """Returns how many rows of the table itself were sent."""
-    try:
-        sent = _send(run, work, standing, batch, placements, started)
-    except _RefusedBatchError:
-        raise
-    except Exception:
-        # What was read may be dear to read again, so it is staged although the target has failed.
-        if isinstance(batch, WriteThrough):
-            batch.commit(run.id)
-        raise
-    run.store.note_published(batch.commit(run.id) if isinstance(batch, WriteThrough) else batch, standing.state)
-    return sent
-
-
-def _send(
-    run: Run,
-    work: Workspace,
-    standing: Standing,
-    batch: State | WriteThrough,
-    placements: Sequence[Placement],
-    started: datetime,
-) -> int:
     publisher, listener = run.publisher, run.options.listener
     state = batch.state if isinstance(batch, WriteThrough) else batch
     if not (run.is_recorded and state.publish and state.layouts):
+        run.store.note_published(state, standing.state)
         return 0
     if not standing.is_published:
         check_limits(work, state, placements)
@@ -85,7 +66,19 @@ def _send(
                 f"The target refused the batch, so it was taken back and nothing has changed. {error} "
                 "Add a rule that rejects such rows, or mend them in the source."
             ) from error
+    run.store.note_published(batch.commit(run.id) if isinstance(batch, WriteThrough) else state, standing.state)
     return sent
+
+
+@contextmanager
+def staged_regardless(run: Run, batch: State | WriteThrough) -> Iterator[None]:
+    """What was read may be dear to read again, so it is staged although the target fails."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(batch, WriteThrough) and not isinstance(error, _RefusedBatchError):
+            batch.commit(run.id)
+        raise
 
 
 def _prepared(publisher: Publisher, found: Found, state: State, placements: Sequence[Placement]) -> tuple[Marker, bool]:

@@ -8,7 +8,7 @@ from stagepost.pipeline.commit import commit, discard
 from stagepost.pipeline.outcome import clearing_reports, outcome, report_rejects
 from stagepost.pipeline.ownership import settle, unpublished
 from stagepost.pipeline.progress import Stages
-from stagepost.pipeline.publish import publish
+from stagepost.pipeline.publish import publish, staged_regardless
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.pipeline.stage import stage
@@ -42,7 +42,8 @@ def load_table(run: Run, job: Job) -> TableResult:
         batch = commit(run, work, standing, staged) if staged else standing.state
 
         stages.enter("publish")
-        sent = publish(run, work, standing, batch, plan.placements, stages.started)
+        with staged_regardless(run, batch):
+            sent = publish(run, work, standing, batch, plan.placements, stages.started)
         if sent and not standing.is_published:
             result = replace(
                 result, notes=(*result.notes, f"The target lacked earlier batches, so {sent:,} rows were sent.")

@@ -17,7 +17,7 @@ from stagepost.core.batches import BATCH_BYTES, BATCH_ROWS
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import suggestion
 from stagepost.core.schema import Column
-from stagepost.databases.base import CatalogueTable, D, Pool, TableName
+from stagepost.databases.base import CatalogueTable, D, Database, Pool, TableName
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
 
 KEYS_WORTH_A_PART = 50_000
@@ -89,8 +89,7 @@ class DatabaseSource(Source, Generic[D]):
         if request.keys or request.since is not None or not (found := self.cut_by(database, table)):
             return []
         column, nullable = found
-        ends = ", ".join(f"(SELECT {end}({column}) FROM {self.relation(database, table)})" for end in ("min", "max"))
-        low, high = (int(end or 0) for end in database.rows(f"SELECT {ends}")[0])
+        low, high = (int(end or 0) for end in ends_of(database, self.relation(database, table), column))
         count = min(most, (high - low + 1) // KEYS_WORTH_A_PART)
         cuts = [low + (high - low + 1) * number // count for number in range(1, count)]
         return [Share(column, start, end, nullable) for start, end in pairwise([None, *cuts, None])] if cuts else []
@@ -137,6 +136,11 @@ class DatabaseSource(Source, Generic[D]):
     def comparable(self, database: D, column: Column, value: object) -> str:
         """A value that was read from `column`, as SQL that compares equal to it."""
         return database.literal(value)
+
+
+def ends_of(database: Database, rows: str, column: str) -> tuple[Any, ...]:
+    """Its least and greatest value. Asked for one at a time, each is a single look at an index."""
+    return database.rows(f"SELECT (SELECT min({column}) FROM {rows}), (SELECT max({column}) FROM {rows})")[0]
 
 
 def _read_share(

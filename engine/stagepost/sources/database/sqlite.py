@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 import pyarrow as pa
 
@@ -18,7 +17,7 @@ from stagepost.core.schema import Column, find_column
 from stagepost.databases.base import CatalogueTable, TableName
 from stagepost.databases.sqlite import SQLite, file_mark
 from stagepost.sources.base import Ending, Read, Sink, SourceTable, Split
-from stagepost.sources.database.base import DatabaseSource, next_batch_rows
+from stagepost.sources.database.base import DatabaseSource, ends_of, next_batch_rows
 
 FIRST_BATCH_ROWS = 128
 ROWS_WORTH_TWO_READERS = 100_000
@@ -48,7 +47,7 @@ class SQLiteSource(DatabaseSource[SQLite]):
             return table
         with self.pool.lend() as database:
             rowid = _rowid(database, table)
-            low, high = _ends(database, self.relation(database, table), rowid) if rowid else (None, None)
+            low, high = ends_of(database, self.relation(database, table), rowid) if rowid else (None, None)
         is_large = low is not None and high - low + 1 >= ROWS_WORTH_TWO_READERS
         return replace(table, version=self._file_mark) if is_large else table
 
@@ -122,7 +121,7 @@ class _Ranges:
         self.table, self.rowid, self.condition = table, rowid, condition
         self.columns, self.request, self.sink = columns, request, sink
         share = f" WHERE {request.share.condition}" if request.share else ""
-        self.start, self.last = _ends(database, table + share, rowid)
+        self.start, self.last = ends_of(database, table + share, rowid)
         self.span = 0 if self.start is None else self.last - self.start + 1
         self.is_large = self.span >= ROWS_WORTH_TWO_READERS
         self.listed: list[int] | None = None
@@ -185,10 +184,6 @@ def _rowid(database: SQLite, table: SourceTable) -> str | None:
         return None
     taken = {column.name.lower() for column in table.columns}
     return next((alias for alias in ("rowid", "_rowid_", "oid") if alias not in taken), None)
-
-
-def _ends(database: SQLite, rows: str, rowid: str) -> tuple[Any, ...]:
-    return database.rows(f"SELECT (SELECT min({rowid}) FROM {rows}), (SELECT max({rowid}) FROM {rows})")[0]
 
 
 def _read_as_text(database: SQLite, columns: list[Column], where: str, request: Read, sink: Sink) -> None:
