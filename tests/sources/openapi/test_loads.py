@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.bench import data
 from tests.sources.openapi.reading import api_source
 from tests.sources.openapi.server import Reply, by_offset, spec_of, things
 from tests.support.project import Project, counts
@@ -194,3 +195,16 @@ def test_an_item_with_no_key_is_rejected_for_that_alone(project, server):
     serve(project, server, [order(None, "a"), order(2, "b")])
     assert project.run().tables["things"].failures == {"missing_id": 1}
     assert project.rows("SELECT value FROM things__lines__notes") == [("b",)]
+
+
+@pytest.mark.parametrize("kind", ["file", "api"])
+def test_a_greater_max_depth_on_a_source_with_no_spec_fills_the_new_child_tables(project, kind):
+    project.write("data/items.json", json.dumps([data.item(number) for number in range(3)]))
+    updated = []
+    with data.item_server(3) as url:
+        source, origin = ({"path": "data"}, "items.json") if kind == "file" else ({"base_url": url, "rps": 0}, "/items")
+        for depth in (1, 5, 5):
+            project.contract({"items": {"from": origin}}, source=source | {"max_depth": depth})
+            updated.append(project.ingest()["items"].updated)
+    assert updated == [0, 3, 0]
+    assert project.rows("SELECT count(*) FROM items__contributors__organizations") == [(42,)]

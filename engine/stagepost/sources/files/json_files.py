@@ -66,7 +66,8 @@ def read(table: SourceTable, request: Read, sink: Sink) -> Ending:
             _land(rows, unpacker, sink)
     catalogue.settle()
     grown = _table(catalogue, table.origin, detail)
-    return Ending(memory={"shape": catalogue.memory}, table=grown, notes=(*dict.fromkeys(notes), *unpacker.notes))
+    said = (*dict.fromkeys(notes), *unpacker.notes)
+    return Ending(memory={"shape": catalogue.memory}, is_reshaped=catalogue.is_reshaped, table=grown, notes=said)
 
 
 def _table(catalogue: Catalogue, origin: str, detail: _Files) -> SourceTable:

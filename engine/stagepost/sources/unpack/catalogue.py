@@ -59,7 +59,8 @@ class Catalogue:
         self._scope("$").update(_ITEM_COLUMNS, BY_CONTENT if self.by_content else ())
         self._scope(TABLES).add(name)
         self._described_before = set(memory.get("described", "").split())
-        self._described: list[str] = []
+        # With no spec, the depth alone says which places are unpacked.
+        self._described = [f"depth{root.room}"] if root.is_free else []
         self._describe(self.items, root)
         if not root.is_free and self._described_before.difference(self._described):
             self.notes.append(
