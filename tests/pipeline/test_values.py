@@ -45,6 +45,30 @@ def test_a_value_loads_unchanged_or_is_rejected_with_its_text(project, declared,
     assert texts == ["\\xFF\\xFE" if isinstance(value, bytes) else str(value) for value in bad]
 
 
+@pytest.mark.parametrize(
+    ("declared", "good", "bad"),
+    [("DATE", "2025-01-01", 0.1 + 0.2), ("DATETIME", "2025-01-01 09:00:00", 1735722000.125), ("DATE", None, 20250101)],
+)
+def test_a_number_among_dates_is_rejected_with_all_its_digits(project, declared, good, bad):
+    assert load_one_column(project, declared, [good, bad, good])[1] == [good, good]
+    assert project.staged("SELECT v FROM rejects.t") == [(repr(bad),)]
+
+
+@pytest.mark.parametrize("declared", ["TEXT", "VARCHAR(30)", "JSONB", "STRING"])
+def test_numbers_and_bytes_among_text_arrive_as_their_exact_text(project, declared):
+    assert load_one_column(project, declared, ["a", 1.123456789012, b"b", 7])[1] == ["a", "1.123456789012", "b", "7"]
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 1000, 2**50])
+def test_every_row_is_read_once_whatever_gaps_its_rowids_leave(project, step):
+    ids = [-(2**63), *range(-500 * step, 500 * step, step), *range(2**63 - 300, 2**63)]
+    project.source("CREATE TABLE t (id INTEGER PRIMARY KEY)")
+    project.source("INSERT INTO t VALUES (?)", [(one,) for one in ids])
+    project.contract({"t": {"chunksize": 100}})
+    assert project.ingest()["t"].read == len(ids)
+    assert project.rows("SELECT id FROM t ORDER BY id") == [(one,) for one in ids]
+
+
 def test_a_column_of_no_type_keeps_every_digit_as_text(project):
     assert load_one_column(project, "", [2**63 - 1, 0.1 + 0.2, "x", 1])[1] == [
         str(2**63 - 1),

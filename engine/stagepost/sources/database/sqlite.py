@@ -15,11 +15,13 @@ from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StoppedError
 from stagepost.core.schema import Column, find_column
 from stagepost.databases.base import CatalogueTable, TableName
-from stagepost.databases.sqlite import SQLite, file_mark
+from stagepost.databases.sqlite import SQLite, affinity, file_mark
 from stagepost.sources.base import Ending, Read, Sink, SourceTable, Split
 from stagepost.sources.database.base import DatabaseSource, ends_of, next_batch_rows
 
 FIRST_BATCH_ROWS = 128
+MOST_BATCH_ROWS = 32_768
+"""A batch is then still in the processor's cache when it is checked, and two readers end close together."""
 ROWS_WORTH_TWO_READERS = 100_000
 MOST_LISTED = 250_000
 _EXACT_IN_A_DOUBLE = 2**53
@@ -131,7 +133,8 @@ class _Ranges:
             found = database.arrow(f"SELECT {rowid} FROM {table} WHERE {condition} LIMIT {most}", most)[0]
             self.listed = sorted(found.to_pylist()) if len(found) < most else None
         self.size = min(FIRST_BATCH_ROWS, request.chunksize)
-        self.as_text = {column.name for column in columns if not (column.type.is_number or column.type.kind == "bool")}
+        self.as_text = {column.name for column in columns if not _shows_what_it_held(column)}
+        self.has_gaps = False
         self.lock = Lock()
         if condition == "1 = 1" and self.span < 1 << 32:
             sink.expect(self.span)
@@ -142,8 +145,9 @@ class _Ranges:
                 test, size = bounds
                 rows = self._fetch(database, f"{self.table} WHERE {test}", size)
                 scaled_bytes = rows.nbytes * size // max(rows.num_rows, 1)
-                self.size = next_batch_rows(size, scaled_bytes, self.request.chunksize)
-                self.sink.land(_typed(rows, self.columns))
+                self.size = min(next_batch_rows(size, scaled_bytes, self.request.chunksize), MOST_BATCH_ROWS)
+                self.has_gaps = self.has_gaps or rows.num_rows * 2 < size
+                self.sink.land(rows)
         finally:
             with self.lock:
                 self.start = None
@@ -159,8 +163,10 @@ class _Ranges:
             if self.listed is not None:
                 taken, self.listed[:size] = self.listed[:size], []
                 return (f"{self.rowid} IN (SELECT value FROM json_each('{taken}'))", size) if taken else None
-            following = f"SELECT {self.rowid} FROM {self.table} WHERE {self.rowid} >= {low} ORDER BY 1"
-            beyond = database.rows(f"{following} LIMIT 1 OFFSET {size}") if self.last - low >= size else []
+            # Counting rows off reads their pages once more, which pays only where most rowids are not in use.
+            first, skipped = (low, size) if self.has_gaps else (low + size, 0)
+            following = f"SELECT {self.rowid} FROM {self.table} WHERE {self.rowid} >= {first} ORDER BY 1"
+            beyond = database.rows(f"{following} LIMIT 1 OFFSET {skipped}") if self.last - low >= size else []
             self.start = beyond[0][0] if beyond and beyond[0][0] <= self.last else None
             high = self.last if self.start is None else self.start - 1
             return f"{self.rowid} BETWEEN {low} AND {high} AND ({self.condition})", size
@@ -168,9 +174,14 @@ class _Ranges:
     def _fetch(self, database: SQLite, where: str, size: int) -> pa.Table:
         as_text = set(self.as_text)
         rows = database.arrow(f"SELECT {_select(database, self.columns, as_text)} FROM {where}", size + 1)
-        doubtful = {name for name in rows.column_names if name not in as_text and not _is_exact(rows[name])}
+        typed = _typed(rows, self.columns)
+        doubtful = {
+            column.name
+            for column, sent, values in zip(self.columns, rows, typed, strict=True)
+            if column.name not in as_text and not _is_exact(column, sent, values)
+        }
         if not doubtful:
-            return rows
+            return typed
         self.as_text = self.as_text | doubtful
         return self._fetch(database, where, size)
 
@@ -218,13 +229,25 @@ def _select(database: SQLite, columns: list[Column], as_text: Iterable[str]) -> 
     )
 
 
-def _is_exact(values: pa.ChunkedArray) -> bool:
-    """The driver widens a mixed column to double or text, which drops digits of large or fractional numbers."""
+def _shows_what_it_held(column: Column) -> bool:
+    """Whether `_is_exact` can judge the column. One with text affinity never holds a number."""
+    is_text = column.type.is_text and affinity(column.native) == "text"
+    return is_text or column.type.is_number or column.type.kind in ("bool", "date", "timestamp")
+
+
+def _is_exact(column: Column, sent: pa.ChunkedArray, typed: pa.ChunkedArray) -> bool:
+    """The driver widens a mixed column to double, text or bytes, which drops digits of large or fractional numbers."""
     import pyarrow.compute as pc
 
-    if pa.types.is_floating(values.type):
-        return bool((pc.max(pc.abs(values)).as_py() or 0) < _EXACT_IN_A_DOUBLE)
-    return bool(pa.types.is_integer(values.type))
+    if sent.null_count == len(sent):
+        return True
+    if column.type.kind in ("date", "timestamp"):
+        return bool(pa.types.is_temporal(typed.type))
+    if column.type.is_text:
+        return bool(pa.types.is_string(sent.type))
+    if pa.types.is_floating(sent.type):
+        return bool(pc.max(pc.abs(sent)).as_py() < _EXACT_IN_A_DOUBLE)
+    return bool(pa.types.is_integer(sent.type))
 
 
 def _typed(rows: pa.Table, columns: list[Column]) -> pa.Table:
