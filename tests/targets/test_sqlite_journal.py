@@ -53,6 +53,21 @@ def test_only_the_first_table_of_a_new_file_goes_without_the_log(large, modes):
     assert_whole_and_logged(large)
 
 
+@pytest.mark.parametrize(("key", "kilobytes"), [("i", 2_000), ("i * 7919 % 1000", 65_536)])
+def test_rows_out_of_the_order_of_their_key_get_a_larger_cache(project, monkeypatch, key, kilobytes):
+    seen = []
+    monkeypatch.setattr(
+        Ledger, "add_history", lambda _, database, *rest: seen.extend(database.rows("PRAGMA cache_size"))
+    )
+    project.source(
+        "CREATE TABLE t (id INT); WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1000) "
+        f"INSERT INTO t SELECT {key} FROM n"
+    )
+    project.contract({"t": {"key": "id"}})
+    project.ingest()
+    assert seen == [(-kilobytes,)]
+
+
 def test_tables_that_load_side_by_side_into_a_new_file_all_arrive(large, modes):
     large.contract({"t": {}, **{f"t{number}": {"from": "t"} for number in range(3)}})
     assert [table.inserted for table in large.ingest().values()] == [ROWS] * 4

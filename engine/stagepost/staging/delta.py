@@ -36,6 +36,8 @@ class Change:
     """How many rows of the target it must touch. A delete may match several with one row of its own."""
     row_bytes: int | None = None
     """The size of its rows, where that is known to be less than the state says."""
+    constant: tuple[str, ...] = ()
+    """Stamps that are the same in all its rows."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ class ChangeSet:
     def read(self, change: Change, expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Streams a change's rows, as one column for each expression: c0, c1 and so on."""
         columns = ", ".join(map("{} AS {}".format, expressions, numbered(expressions)))
-        select = f"SELECT {columns} FROM (\n{change.select}\n)"
-        return self.work.batches(select, change.row_bytes or self.state.row_bytes)
+        # Numbering the rows keeps the query on one thread. Several would shuffle them, and split the target's pages.
+        select = f"SELECT {columns}, row_number() OVER () FROM (\n{change.select}\n)"
+        for batch in self.work.batches(select, change.row_bytes or self.state.row_bytes):
+            yield batch.select(range(len(expressions)))
 
 
 def numbered(expressions: Sequence[str]) -> list[str]:

@@ -84,7 +84,7 @@ def write_through(
             added = "".join(f", {STAMPS[name]} AS {name}" for name in stamps)
             select = f"SELECT *{added} FROM (SELECT *, {_FIRST} FROM (\n{versions}\n))"
             width = landing.spools[layout.name if layout.parent else None].row_bytes
-            changes.append(Change(layout, "insert", layout.names + stamps, (), select, affects, width))
+            changes.append(Change(layout, "insert", layout.names + stamps, (), select, affects, width, stamps))
             stored[layout.name] = (*layout.names, *(() if layout.parent else checked.raw), *VERSION_COLUMNS)
     state = replace(write_sightings(work, state) if state.layout.sightings else state, current_rows=rows)
     return WriteThrough(work, state, tuple(changes), replaces=True, changed_rows=rows, target_rows=rows, stored=stored)

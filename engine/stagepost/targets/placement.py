@@ -55,6 +55,8 @@ class Step:
     read: Callable[[list[str]], Iterator[pa.RecordBatch]]
     """Streams the step's rows, as one column for each DuckDB expression given. Read one step at a time."""
     row_bytes: int = 0
+    constant: tuple[Placed, ...] = ()
+    """Those of `values` that are the same in every row."""
 
     @property
     def columns(self) -> tuple[Placed, ...]:

@@ -269,4 +269,5 @@ def _step(placement: Placement, change: Change, changes: ChangeSet, advance: Cal
     values, match = placement.pick(change.values), placement.pick(change.match)
     current = placement.placed(CURRENT) if versioned else None
     row_bytes = change.row_bytes or changes.state.row_bytes
-    return Step(placement, change.action, values, match, current, change.affects, read, row_bytes)
+    constant = placement.pick(change.constant)
+    return Step(placement, change.action, values, match, current, change.affects, read, row_bytes, constant)

@@ -1,10 +1,12 @@
 """SQLite as a target: Arrow batches bound straight to prepared statements."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from threading import RLock
+
+import pyarrow as pa
 
 from stagepost.contract.connection import Address
 from stagepost.contract.model import TargetSpec
@@ -18,6 +20,9 @@ from stagepost.targets.placement import Delivery, Placed, Placement, Step
 from stagepost.targets.sqlite_journal import BYTES_WORTH_GOING_WITHOUT, Writer
 
 DOUBLE_DIGITS = 15
+SMALL_CACHE_KILOBYTES = 2_000
+LARGE_CACHE_KILOBYTES = 65_536
+"""It halves the time for rows that do not come in the order of their key, and only slows those that do."""
 # A name with TEXT or BLOB in it stops SQLite from turning text that looks like a number into one.
 _NATIVE = {"bool": "BOOLEAN", "float": "REAL", "binary": "BLOB", "uuid": "TEXT", "json": "TEXT"}
 
@@ -124,10 +129,9 @@ class SQLiteTarget(Target[Writer]):
     def deliver(self, database: Writer, delivery: Delivery) -> None:
         # Our own foreign keys have been checked by rules already. The user's have not.
         enforced = not delivery.placements[0].ours
-        with self._writer, self._journal(database, delivery):
-            database.execute(f"PRAGMA foreign_keys = {int(enforced)}; PRAGMA cache_size = -65536")
+        settings = database.settings(foreign_keys=int(enforced), cache_size=-SMALL_CACHE_KILOBYTES, threads=2)
+        with self._writer, self._journal(database, delivery), settings:
             super().deliver(database, delivery)
-            database.execute("PRAGMA foreign_keys = 0")
 
     def _journal(self, database: Writer, delivery: Delivery) -> AbstractContextManager[None]:
         is_first, self._holds_nothing = self._holds_nothing, False
@@ -138,8 +142,23 @@ class SQLiteTarget(Target[Writer]):
 
     def run(self, database: Writer, step: Step) -> int:
         expressions: list[str] = []
-        slots = {placed: _bind(placed, expressions) for placed in step.columns}
-        statement = self.sql(
+        slots = {placed: _bind(placed, expressions) for placed in step.columns if placed not in step.constant}
+        bound, statement, changed = range(len(expressions)), None, 0
+        expressions += [_encoded(placed.value, placed.held.type) for placed in step.constant]
+        with closing(ahead(step.read(expressions))) as batches:
+            for batch in batches:
+                if statement is None:
+                    # Binding a value takes longer than storing it.
+                    constants = (database.literal(values[0].as_py()) for values in batch.columns[len(bound) :])
+                    statement = self._statement(step, slots | dict(zip(step.constant, constants, strict=True)))
+                    if _is_scattered(step, batch, slots):
+                        database.execute(f"PRAGMA cache_size = -{LARGE_CACHE_KILOBYTES}")
+                changed += database.execute_many(statement, batch.select(bound))
+        return changed
+
+    def _statement(self, step: Step, slots: Mapping[Placed, str]) -> str:
+        database = self.dialect
+        return self.sql(
             step.placement.layout.name,
             f"sqlite/{step.action}.sql",
             table=database.qualified(step.placement.table),
@@ -147,8 +166,17 @@ class SQLiteTarget(Target[Writer]):
             match={database.quote(placed.name): slots[placed] for placed in step.match},
             current=step.current and database.quote(step.current.name),
         )
-        with closing(ahead(step.read(expressions))) as batches:
-            return sum(database.execute_many(statement, batch) for batch in batches)
+
+
+def _is_scattered(step: Step, first: pa.RecordBatch, slots: Mapping[Placed, str]) -> bool:
+    """Whether the first part of the key often falls from one row to the next."""
+    import pyarrow.compute as pc
+
+    leading = step.placement.pick(step.placement.layout.key[:1])
+    if not (leading and slots.get(leading[0], "").startswith("?")):
+        return False
+    keys = first[int(slots[leading[0]][1:]) - 1]
+    return bool(pc.less(keys[1:], keys[:-1]).true_count * 100 > len(keys))
 
 
 def _native(kind: Type) -> str:

@@ -12,7 +12,7 @@ from adbc_driver_manager import AdbcConnection
 
 from stagepost.contract.connection import Address
 from stagepost.core.errors import StagepostError, TransientError
-from stagepost.databases.sqlite import BUSY_SECONDS, SQLite
+from stagepost.databases.sqlite import SQLite
 
 BYTES_WORTH_GOING_WITHOUT = 32 << 20
 _LOG_IS_DUE = int.from_bytes(b"SPwl")
@@ -44,16 +44,26 @@ class Writer(SQLite):
                 with suppress(StagepostError):
                     self._start_log()
 
+    @contextmanager
+    def settings(self, **pragmas: int) -> Iterator[None]:
+        """Sets them for a while. The driver runs the first statement of a text, and drops any other."""
+        before = {name: self.rows(f"PRAGMA {name}")[0][0] for name in pragmas}
+        for name, value in pragmas.items():
+            self.execute(f"PRAGMA {name} = {value}")
+        try:
+            yield
+        finally:
+            for name, value in before.items() if self._connection else ():
+                self.execute(f"PRAGMA {name} = {value}")
+
     def _log_is_due(self) -> bool:
         return self.rows("PRAGMA application_id") == [(_LOG_IS_DUE,)]
 
     def _stop_log(self) -> None:
-        self.execute(f"PRAGMA application_id = {_LOG_IS_DUE}; PRAGMA busy_timeout = 0")
-        try:
+        self.execute(f"PRAGMA application_id = {_LOG_IS_DUE}")
+        with self.settings(busy_timeout=0):
             self.rows("PRAGMA journal_mode = DELETE")
             self.execute("PRAGMA synchronous = FULL")
-        finally:
-            self.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
     def _start_log(self) -> None:
         # The switch does not wait for a lock. A process that has one is setting the file up too, or the next run will.
