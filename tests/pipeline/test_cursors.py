@@ -2,21 +2,28 @@
 
 import json
 import os
+import random
 import sqlite3
 import sys
 from contextlib import closing
 
+import pyarrow.parquet as pq
 import pytest
 
+from stagepost.pipeline import extract
 from stagepost.sources.database import sqlite
-from stagepost.staging import cursor
+from stagepost.staging import cursor, merge
 from tests.support.project import counts
 
 CURRENT = "SELECT id, v FROM t WHERE current_record ORDER BY id"
 
 
-@pytest.fixture
-def stamped(project):
+@pytest.fixture(params=["small", "large"])
+def stamped(project, request, monkeypatch):
+    """A large table is scanned while it is read, compared in two steps, and has a second file in its index."""
+    for module in (extract, merge, cursor) if request.param == "large" else ():
+        monkeypatch.setattr(module, "MANY_ROWS", 1)
+    monkeypatch.setattr(cursor, "MOST_RECENT", 1)
     project.source("CREATE TABLE t (id INT PRIMARY KEY, v TEXT, at DATETIME)")
     project.contract({"t": {"cursor": "at"}})
     project.put = lambda *rows: project.source("INSERT OR REPLACE INTO t VALUES (?, ?, ?)", rows)
@@ -154,3 +161,32 @@ def test_a_large_table_gives_the_same_rows_whether_the_cursor_finds_few_or_many(
     stamped.source("UPDATE t SET v = 'new', at = '2025-02-01' WHERE id = ?", [(at,) for at in chosen])
     assert counts(stamped.ingest()["t"])[:4] == (len({*chosen, 399}), 0, 0, changed)
     assert stamped.rows(CURRENT) == [(at, "new" if at in chosen else "old") for at in range(400)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_series_of_edits_leaves_the_target_equal_to_the_source(stamped, seed):
+    pick = random.Random(seed)
+    stamped.put(*((at, "a", f"2025-01-01 09:00:{at:02}") for at in range(40)))
+    held = dict.fromkeys(range(40), "a")
+    stamped.ingest()
+    for day in range(2, 14):
+        for key in pick.sample(range(50), 3):
+            edit = pick.choice(["change"] * 6 + ["late", "no stamp", "delete", "reject"])
+            if edit == "delete":
+                stamped.source(f"DELETE FROM t WHERE id = {key}")
+                held.pop(key, None)
+                continue
+            odd = {"late": f"2024-01-{day:02}", "no stamp": None, "reject": "soon"}
+            stamped.put((key, f"{edit} {day}", odd.get(edit, f"2025-01-{day // 2 + 1:02}")))
+            held |= {} if edit == "reject" else {key: f"{edit} {day}"}
+        assert stamped.run().tables["t"].loaded
+        assert stamped.rows(CURRENT) == sorted(held.items())
+
+
+def test_a_few_changes_to_a_large_table_leave_most_of_its_index_unwritten(stamped):
+    stamped.put(*((at, "a", f"2025-01-01 09:00:{at:02}") for at in range(40)))
+    for day in (2, 3, 4):
+        stamped.put((day, "b", f"2025-01-0{day}"))
+        stamped.ingest()
+    sizes = sorted(pq.read_metadata(file).num_rows for file in stamped.folder.glob("staging/job/t/*-cursor-*"))
+    assert sizes == ([3, 40] if cursor.MANY_ROWS == 1 else [40])

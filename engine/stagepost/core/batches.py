@@ -3,3 +3,5 @@
 BATCH_BYTES = 16 << 20
 BATCH_ROWS = 122_880
 """DuckDB's own row group."""
+MANY_ROWS = 100_000
+"""From here on, a table is worth a second connection or a further query."""

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 
+from stagepost.core.batches import MANY_ROWS
 from stagepost.core.errors import ContractError
+from stagepost.core.threads import meanwhile
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.report.log import LOG
@@ -22,9 +24,18 @@ from stagepost.staging.workspace import Workspace
 class Extract:
     landing: Landing
     ending: Ending
-    present: str | None = "typed"
-    """The relation that has every key in the source, if the extract is complete. None: it has all that are held."""
     index: CursorIndex | None = None
+    is_by_cursor: bool = False
+
+    @property
+    def present(self) -> str:
+        """The relation that has every key in the source, if the extract is complete."""
+        return "present" if self.is_by_cursor else "typed"
+
+    @property
+    def rows_not_read(self) -> int:
+        """Rows that are held and that the source still has, which the cursor spared."""
+        return self.index.rows_not_read if self.index else 0
 
 
 def on_cluster(run: Run, jobs: Sequence[Job]) -> AbstractContextManager[Sequence[Job]]:
@@ -62,7 +73,7 @@ def extract(
     if index:
         index.open(None)
         index.note_read(landing)
-    return Extract(landing, ending, index=index)
+    return Extract(landing, ending, index)
 
 
 def new_landing(run: Run, job: Job, work: Workspace) -> Landing:
@@ -80,24 +91,33 @@ def _by_cursor(
     run: Run, job: Job, table: SourceTable, request: Read, index: CursorIndex, state: State
 ) -> Extract | None:
     source, landing = job.source, new_landing(run, job, index.work)
-    ending = source.read(table, request, landing)
-    index.note_read(landing)
-    # Where the index has every current row and the source every row of the index, there is nothing to retire.
-    is_whole = state.stored("cursor")[0].rows == state.current_rows and not request.has_rejects
-    missed_nothing = Extract(landing, ending, None if is_whole else "present", index)
-    if (fingerprint := source.fingerprint(table, index.source_columns)) and index.expects(fingerprint):
-        return missed_nothing
     scan = Landing(landing.scratch, job.spec.chunksize, landing.max_bytes // 2)
-    source.read(table, replace(request, columns=index.source_columns, since=None, marked=()), scan)
+    scan_keys = partial(source.read, table, replace(request, columns=index.source_columns, since=None, marked=()), scan)
+
+    def survey() -> tuple[int, int] | None:
+        """The source's fingerprint; where it has none, its keys are scanned. Either may come before the read."""
+        if not (fingerprint := source.fingerprint(table, index.source_columns)):
+            scan_keys()
+        return fingerprint
+
+    with meanwhile(survey) if state.current_rows >= MANY_ROWS else nullcontext(survey) as surveyed:
+        ending = source.read(table, request, landing)
+        index.note_read(landing)
+        fingerprint = surveyed()
+    read = Extract(landing, ending, index, is_by_cursor=True)
+    if fingerprint and index.expects(fingerprint):
+        return read
+    if fingerprint:
+        scan_keys()
     if index.explains(scan):
-        return missed_nothing
+        return read
     late = index.late_keys(may_repeat={index.design.inputs[name] for name in index.design.layout.key} != set(table.key))
     if late is None:
         return None
     if late:
         source.read(table, replace(request, since=None, before=request.since, keys=late), landing)
     index.note_read(landing)
-    return Extract(landing, ending, "present", index) if not late or index.has_read_the_late() else None
+    return read if not late or index.has_read_the_late() else None
 
 
 def _wanted(table: SourceTable, design: Design) -> tuple[str, ...]:

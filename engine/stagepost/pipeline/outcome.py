@@ -53,8 +53,7 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
 
 def report_rejects(run: Run, work: Workspace, staged: Staged) -> None:
     if run.is_recorded:
-        index = staged.extract.index
-        write_reports(work, staged.state, staged.counts, staged.failures, index.rows_not_read if index else 0)
+        write_reports(work, staged.state, staged.counts, staged.failures, staged.extract.rows_not_read)
         if staged.counts.rejected and not staged.plan.table.rejects_expected:
             _log_rejects(work, staged.state)
 

@@ -64,6 +64,13 @@ def _policy(job: Job, plan: Plan, read: Extract) -> Policy:
         raise StagepostError(f"{ending.error} The table keeps its last complete extract.")
     mirrors = job.is_replay or (load in ("incremental", "truncate") and job.spec.deletes == "retire")
     present = read.present if mirrors and ending.complete else None
+    design = plan.design
+    cursor = design.cursor.name if design.cursor and read.is_by_cursor else None
     return Policy(
-        present, may_update=job.is_replay or load != "append", added=plan.design.added, is_replay=job.is_replay
+        present,
+        may_update=job.is_replay or load != "append",
+        added=design.added,
+        is_replay=job.is_replay,
+        not_read=read.rows_not_read,
+        read_by=next((name for name, source in design.inputs.items() if source == cursor), None),
     )

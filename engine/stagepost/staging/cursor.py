@@ -1,10 +1,14 @@
-"""The cursor index: the key and cursor of every source row that staging holds, to check a shortcut against."""
+"""The cursor index: the key and cursor of every source row that staging holds, to check a shortcut against.
 
-from collections.abc import Mapping
+It is one file. A large one may have a second, of the rows read since it was written, whose entries win.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NamedTuple
 
+from stagepost.core.batches import MANY_ROWS
 from stagepost.core.clock import now
 from stagepost.core.names import MARK, ROW, identifier, string
 from stagepost.core.schema import Column
@@ -13,10 +17,12 @@ from stagepost.staging.design import Design
 from stagepost.staging.landing import Landing
 from stagepost.staging.relations import stored_types
 from stagepost.staging.sqlfiles import column_list
-from stagepost.staging.state import State
+from stagepost.staging.state import State, StoredFile
 from stagepost.staging.workspace import Workspace
 
 MAX_LATE_KEYS = 2000
+MOST_RECENT = 0.1
+"""The second file's greatest size, as a share of the first."""
 
 
 class _Sums(NamedTuple):
@@ -52,7 +58,12 @@ class CursorIndex:
         layout = self.design.layout
         types = stored_types(layout, layout.key) | {"_sp_cursor": self.cursor.type.stored_as, MARK: "BIGINT"}
         relations = self.work.store.relations(state or State(layout.name))
-        self.work.view("cursor_index", relations.read(relations.state.stored("cursor"), types))
+        files = relations.state.stored("cursor")
+        whole = relations.read(files[:1], types)
+        if files[1:]:
+            self.work.view("recent", relations.read(files[1:], types))
+            whole = f"FROM ({whole}) ANTI JOIN recent USING ({self._key}) UNION ALL FROM recent"
+        self.work.view("cursor_index", whole)
         self._scanned, self.is_stale = None, state is None
         self.work.db.execute("DROP TABLE IF EXISTS just_read")
         self._is_new, self._unread = state is None, _NOTHING
@@ -116,14 +127,24 @@ class CursorIndex:
         moved = f"FROM just_read ANTI JOIN cursor_index USING ({self._key}, _sp_cursor)"
         if not (self.is_stale or rows_changed or self.work.count(moved)):
             return state
-        file = self.work.write("cursor", self.work.sql("merge/cursor_index.sql", key=self.design.layout.key))
-        state = replace(state, files=state.files_with("cursor", file))
+        files, rest = state.stored("cursor"), "not_read"
+        kept = files[:1] if self._can_add_to(files) else ()
+        if kept:
+            rest = f"recent ANTI JOIN just_read USING ({self._key})" if files[1:] else "just_read WHERE false"
+        file = self.work.write("cursor", self.work.sql("merge/cursor_index.sql", key=self.design.layout.key, rest=rest))
+        state = replace(state, files=(*state.files_with("cursor", None), *kept, file))
         index = self.work.store.relations(state).read([file], {"_sp_cursor": self.cursor.type.stored_as})
         # One row stamped in the far future must not hold the cursor there. A day allows for any time zone.
         is_time = self.cursor.type.kind in ("date", "timestamp", "timestamptz")
         sane = f"WHERE _sp_cursor <= '{(now() + timedelta(days=2)).date()}'" if is_time else ""
         (highest,) = self.work.row(f"SELECT CAST(max(_sp_cursor) AS VARCHAR) FROM ({index}) {sane}")
         return replace(state, cursor=highest)
+
+    def _can_add_to(self, files: Sequence[StoredFile]) -> bool:
+        """A second file can replace an entry of the first, but can't take one away."""
+        if self.is_stale or files[0].rows < MANY_ROWS or self.work.count("FROM failures"):
+            return False
+        return sum(file.rows for file in files[1:]) + self.work.count("FROM just_read") <= files[0].rows * MOST_RECENT
 
     def _sums(self, rows: str) -> _Sums:
         sums = f"coalesce(sum({MARK}), 0), coalesce(sum(hash({self._key}, _sp_cursor)), 0)"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from stagepost.core.batches import MANY_ROWS
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import FILE, identifier, string
 from stagepost.core.schema import Layout
@@ -40,6 +41,10 @@ class Policy:
     """The rows come from the store, so they say nothing new about the source."""
     compares_children: bool = False
     """The items are unpacked in a new way, so an equal item may have child rows or values that are not held."""
+    not_read: int = 0
+    """How many held rows are known to be in the source, although a cursor left them out."""
+    read_by: str | None = None
+    """The column of the cursor that chose these rows, in which most of them therefore differ."""
 
 
 def compare(work: Workspace, state: State, checked: Checked, read: int, policy: Policy) -> Counts:
@@ -56,16 +61,7 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
     compared = [
         column.name for column in layout.columns if column.compared and column.name not in layout.key + policy.added
     ]
-    if layout.key:
-        comparison = work.sql("merge/compare_by_key.sql", key=layout.key, compared=compared)
-    else:
-        file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
-        comparison = work.sql("merge/compare_by_values.sql", compared=compared or layout.names, file=file)
-    long = [name for name in compared if layout.column(name).type.stored_as in ("VARCHAR", "BLOB")]
-    if long and state.row_bytes > WIDE_ROW_BYTES:
-        work.table("compared", work.sql("merge/compare_wide_rows.sql", long=long, comparison=comparison))
-    elif not compare_in_stretches(work, state, comparison, read):
-        work.table("compared", comparison)
+    _fill_compared(work, state, compared, read, policy)
     if not policy.may_update:
         rule, refused = string(f"changed_{'_'.join(layout.key)}"), "FROM compared WHERE changed AND _sp_id IS NOT NULL"
         work.db.execute(f"INSERT INTO failures SELECT _sp_row, {rule} {refused}; DELETE {refused}")
@@ -84,12 +80,31 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
         "count(_sp_id) FILTER (changed), count(*) FILTER (NOT changed) FROM compared"
     )
     deleted = 0
-    if policy.present and updated + unchanged < state.current_rows:
+    if policy.present and updated + unchanged + policy.not_read < state.current_rows:
         values = {"present": policy.present, "compared": compared, "only_adds": layout.load == "append"}
         deleted = work.table("retired", work.sql("merge/retired.sql", key=layout.key, **values))
     else:
         work.view("retired", "SELECT _sp_id FROM compared WHERE false")
     return _balanced(Counts(read, rejected, inserted, updated, unchanged + checked.overtaken, deleted))
+
+
+def _fill_compared(work: Workspace, state: State, columns: list[str], read: int, policy: Policy) -> None:
+    layout = state.layout
+    if layout.key:
+        comparison = work.sql("merge/compare_by_key.sql", key=layout.key, compared=columns)
+    else:
+        file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
+        comparison = work.sql("merge/compare_by_values.sql", compared=columns or layout.names, file=file)
+    long = [name for name in columns if layout.column(name).type.stored_as in ("VARCHAR", "BLOB")]
+    if long and state.row_bytes > WIDE_ROW_BYTES:
+        work.table("compared", work.sql("merge/compare_wide_rows.sql", long=long, comparison=comparison))
+    elif compare_in_stretches(work, state, comparison, read):
+        return
+    elif policy.read_by in columns and state.current_rows >= MANY_ROWS:
+        work.table("compared", work.sql("merge/compare_by_key.sql", key=layout.key, compared=[policy.read_by]))
+        work.db.execute(work.sql("merge/compare_the_rest.sql", key=layout.key, comparison=comparison))
+    else:
+        work.table("compared", comparison)
 
 
 def failures_by_rule(work: Workspace) -> dict[str, int]:
