@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stagepost.core.errors import StagepostError
-from stagepost.sources.unpack.parser import Parser
+from stagepost.sources.unpack.parser import Parser, one_value
 
 Keys = tuple[str, ...]
 
@@ -106,7 +106,7 @@ def split(parser: Parser, data: bytes, keys: Keys | None, beside: Any = None) ->
     """The items as compact texts, or None where there is no list; and the fields that the envelope `beside` has."""
     structure = "JSON" if keys is None else _structure(keys, beside)
     try:
-        found = parser.transform(structure, pa.array([data], pa.binary()).cast(pa.string()))
+        found = parser.transform(structure, one_value(data).cast(pa.string()))
     except (duckdb.InvalidInputException, pa.ArrowInvalid):
         parse(data)
         raise NotJsonError("it is not JSON in UTF-8") from None

@@ -20,6 +20,8 @@ _SAMPLE_ROWS = (32, 512, 4_096)
 _TEXT = "JSON"
 _LIST = [_TEXT]
 _STARTING = Lock()
+# Each time that Arrow infers the type of a Python value, it searches the disk for optional packages.
+JSON_NULL = pa.scalar("null", pa.string())
 
 
 @cache
@@ -81,7 +83,7 @@ class Parser:
         if len(pc.unique(keys.flatten())) > most:
             return None
         values = self.apply("json_extract(j, '$.*')", objects).flatten()
-        values = only(values, pc.not_equal(values, "null"))
+        values = without_nulls(values)
         return pivot(pc.list_parent_indices(keys), keys.flatten(), values, len(objects))
 
 
@@ -93,9 +95,19 @@ def positions(count: int) -> pa.Array:
     return pa.arange(0, count)
 
 
+def one_value(data: bytes | pa.Buffer) -> pa.Array:
+    """An array of just these bytes, without a copy."""
+    ends = pa.array([0, len(data)], pa.int32()).buffers()[1]
+    return pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(data)])
+
+
 def only(values: pa.Array, wanted: pa.Array) -> pa.Array:
     """The values, with null in place of those that are not wanted."""
-    return pc.if_else(wanted, values, pa.scalar(None, values.type))
+    return values if wanted.true_count == len(values) else pc.if_else(wanted, values, pa.scalar(None, values.type))
+
+
+def without_nulls(texts: pa.Array) -> pa.Array:
+    return only(texts, pc.not_equal(texts, JSON_NULL))
 
 
 def pivot(rows: pa.Array, keys: pa.Array, values: pa.Array, count: int) -> dict[str, Piece]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +14,18 @@ from stagepost.core.names import REJECT, ROW
 from stagepost.core.types import BIGINT, BOOL, FLOAT, INT, JSON, TEXT, Type
 from stagepost.sources.unpack.catalogue import HASH, MAX_COLUMNS, OCCURRENCE, RAW_JSON, Catalogue, Table
 from stagepost.sources.unpack.document import BROKEN_MARK, EXACT_MARK, restored
-from stagepost.sources.unpack.parser import MAX_KEYS, Parser, Piece, only, pivot, positions, struct_members
+from stagepost.sources.unpack.parser import (
+    JSON_NULL,
+    MAX_KEYS,
+    Parser,
+    Piece,
+    one_value,
+    only,
+    pivot,
+    positions,
+    struct_members,
+    without_nulls,
+)
 from stagepost.sources.unpack.shape import LOCALE, Node, Path, json_path, snake_case, translation_field
 
 UNPACKED_AT_ONCE = 4 << 20
@@ -59,7 +71,7 @@ class Unpacker:
             rows.columns[OCCURRENCE] = pa.array(map(self._occurrence, hashes.to_pylist()), pa.int32())
         if self._marked:
             self._reject(rows, pc.match_substring(items, BROKEN_MARK), RAW_JSON)
-        self._visit(rows, self.catalogue.root, (), only(items, pc.not_equal(items, "null")))
+        self._visit(rows, self.catalogue.root, (), without_nulls(items))
         for name in rows.table.key:
             rows.columns.setdefault(name, pa.nulls(len(items), pa.string()))
         children: dict[str, pa.Table] = {}
@@ -80,7 +92,7 @@ class Unpacker:
             key = [*(parent.columns[name].take(owner) for name in parent.table.key), order]
             rows = _Rows(table, parent.item.take(owner), dict(zip(table.key, key, strict=True)))
             self._visit(rows, node, table.path, elements)
-            raw = self._as_sent(elements.fill_null("null"))
+            raw = self._as_sent(elements.fill_null(JSON_NULL) if elements.null_count else elements)
             children[table.name] = pa.table(rows.columns | {RAW_JSON: raw, ROW: rows.item})
             self._descend(rows, children)
 
@@ -108,7 +120,7 @@ class Unpacker:
         starts = set(pc.unique(first).drop_null().to_pylist())
         for start, taken in ((b"{", node.takes_objects), (b"[", node.takes_arrays)):
             if start in starts and taken:
-                chosen = pc.equal(first, start)
+                chosen = pc.equal(first, pa.scalar(start, pa.binary()))
                 these = texts if starts == {start} else only(texts, chosen)
                 if start == b"[":
                     self._array(rows, node, path, self.parser.elements(these))
@@ -222,15 +234,15 @@ def content_hashes(items: pa.Array) -> pa.Array:
         texts = parser.apply("json_normalize(j)", items)
     texts = restored(texts) if _holds(texts, EXACT_MARK[0]) else texts
     # hashlib uses the processor's SHA instructions, which makes it several times as fast as DuckDB's sha256.
-    return pa.array([sha256(text).hexdigest() for text in texts.view(pa.binary()).to_pylist()], pa.string())
+    _, offsets, data = texts.buffers()
+    ends, whole = memoryview(offsets).cast("B").cast("i")[texts.offset :][: len(texts) + 1], memoryview(data)
+    return pa.array([sha256(whole[start:end]).hexdigest() for start, end in pairwise(ends)], pa.string())
 
 
 def _holds(texts: pa.Array, character: str) -> bool:
     """A quick look at all of the array's bytes. It may err only by saying yes."""
-    data = texts.buffers()[2] or pa.py_buffer(b"")
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, pa.array([0, data.size]).buffers()[1], data])
     pattern = "".join(f"\\x{byte:02x}" for byte in character.encode("utf-8"))
-    return bool(pc.match_substring_regex(whole, pattern)[0].as_py())
+    return bool(pc.match_substring_regex(one_value(texts.buffers()[2] or b""), pattern)[0].as_py())
 
 
 def _numbers(texts: pa.Array, declared: Type | None) -> tuple[pa.Array, Type]:
@@ -238,6 +250,7 @@ def _numbers(texts: pa.Array, declared: Type | None) -> tuple[pa.Array, Type]:
     if declared not in (None, INT, BIGINT):
         return texts, TEXT
     with suppress(pa.ArrowInvalid):
+        texts[:64].cast(pa.int64())  # Arrow goes on after a failure, and each one is slow.
         whole = texts.cast(pa.int64())
         least, most = pc.min_max(whole).as_py().values()
         return whole, INT if least >= -(2**31) and most < 2**31 else BIGINT
