@@ -14,6 +14,7 @@ import duckdb
 import stagepost
 from tests.bench import data
 from tests.bench.timing import print_table, timed
+from tests.bench.tools import compile_stagepost
 from tests.support import adventureworks
 from tests.support.project import SHARED_DATA, STAGEPOST, Project
 
@@ -205,6 +206,7 @@ def main():
     parser.add_argument("shapes", nargs="*", help=f"any of: {json.dumps([shape.__name__ for shape in SHAPES])}")
     parser.add_argument("--no-python", action="store_true", help="time the command line alone")
     arguments = parser.parse_args()
+    compile_stagepost()
     rows = []
     for shape in (shape for shape in SHAPES if not arguments.shapes or shape.__name__ in arguments.shapes):
         called = {} if arguments.no_python or shape in (growth, year) else dict(measure(shape, in_python=True))

@@ -1,5 +1,6 @@
 """Each tool's command for each kind of job. A peer lives in an environment of its own, with its telemetry off."""
 
+import compileall
 import json
 import platform
 import shutil
@@ -8,6 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import stagepost
 from tests.bench.data import COLUMNS
 from tests.support.servers import cache_folder
 
@@ -46,12 +48,20 @@ def environment(name, requirements):
     return folder
 
 
+def compile_stagepost():
+    """An installed package has its bytecode, as the peers do. A checkout may lack it."""
+    compileall.compile_dir(Path(stagepost.__file__).parent, quiet=1)
+
+
 def index_on(column):
     return f"CREATE INDEX bench_{column} ON t ({column})"
 
 
 class Stagepost:
     name, kinds, current = "Stagepost", ("copy", "history", "cursor", "csv", "api"), "current_record = 1"
+
+    def __init__(self):
+        compile_stagepost()
 
     def command(self, work):
         source, table = {"url": f"sqlite:///{work.source}"}, {"load": "truncate"} if work.kind == "copy" else {}
