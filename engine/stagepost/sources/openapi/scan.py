@@ -66,12 +66,16 @@ class Scan:
         self._hashes: set[str] = set()
 
     def run(self) -> Ending:
-        with closing(self.pages), closing(self.unpacker.parser), closing(ahead(self._batches(self._start()))) as coming:
-            try:
-                for items in coming:
-                    self._land(items, content_hashes(items))
-            finally:
-                self._abandoned = True
+        with closing(self.pages), closing(self.unpacker.parser):
+            # Fetching, hashing and unpacking each have a thread.
+            batches = ahead(self._batches(self._start()))
+            hashed = ahead((items, content_hashes(items)) for items in batches)
+            with closing(batches), closing(hashed):
+                try:
+                    for items, hashes in hashed:
+                        self._land(items, hashes)
+                finally:
+                    self._abandoned = True
         return self._ending()
 
     def _start(self) -> Page:

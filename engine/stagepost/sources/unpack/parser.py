@@ -1,6 +1,7 @@
 """Parses columns of JSON text with DuckDB, and proves that nothing in them was passed over."""
 
 import json
+from collections.abc import Iterator
 from functools import cache, reduce
 from threading import Lock
 from typing import Any
@@ -16,6 +17,8 @@ Piece = Any
 """An Arrow array of JSON texts, of lists of them, or of structs of pieces. JSON's null is Arrow's."""
 
 MAX_KEYS = 200
+PARSED_AT_ONCE = 128 << 10
+"""Bytes of JSON. Parsing takes several times as much, which then stays in the processor's cache and is used again."""
 _SAMPLE_ROWS = (32, 512, 4_096)
 _TEXT = "JSON"
 _LIST = [_TEXT]
@@ -49,8 +52,13 @@ class Parser:
 
     def apply(self, expression: str, texts: pa.Array) -> pa.Array:
         """A DuckDB expression's value for each text, which it calls j."""
-        values = self._connection.from_arrow(pa.table({"j": texts})).project(expression).to_arrow_table()[0]
+        values = self._query(expression, texts).to_arrow_table()[0]
         return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+
+    def stream(self, expression: str, texts: pa.Array) -> Iterator[pa.Array]:
+        """The same values, a few at a time."""
+        with self._query(expression, texts).to_arrow_reader(_rows_at_once(texts)) as reader:
+            yield from (batch[0] for batch in reader)
 
     def transform(self, structure: object, texts: pa.Array) -> Piece:
         return self.apply(f"json_transform(j, {string(json.dumps(structure))})", texts)
@@ -76,6 +84,11 @@ class Parser:
             if not len(unknown):
                 return struct_members(parsed)
         return self._members_one_by_one(objects, most)
+
+    def _query(self, expression: str, texts: pa.Array) -> duckdb.DuckDBPyRelation:
+        rows = pa.table({"j": texts})
+        pieces = pa.Table.from_batches(rows.to_batches(_rows_at_once(texts)), rows.schema)
+        return self._connection.from_arrow(pieces).project(expression)
 
     def _members_one_by_one(self, objects: pa.Array, most: int) -> dict[str, Piece] | None:
         """Slower, but it takes any keys: empty ones, repeated ones, and those that differ only in case."""
@@ -118,6 +131,10 @@ def pivot(rows: pa.Array, keys: pa.Array, values: pa.Array, count: int) -> dict[
         chosen = pc.equal(keys, key)
         columns[key] = values.filter(chosen).take(pc.index_in(every_row, rows.filter(chosen)))
     return columns
+
+
+def _rows_at_once(texts: pa.Array) -> int:
+    return max(1, len(texts) * PARSED_AT_ONCE // max(int(texts.nbytes), PARSED_AT_ONCE))
 
 
 def _sample(texts: pa.Array, most: int) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
-from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,7 +28,7 @@ from stagepost.sources.unpack.parser import (
 from stagepost.sources.unpack.shape import LOCALE, Node, Path, json_path, snake_case, translation_field
 
 UNPACKED_AT_ONCE = 4 << 20
-"""Bytes of JSON. Parsing takes several times as much, which then stays in the processor's cache and is used again."""
+"""Bytes of JSON."""
 _MOST_NAMED = 20
 _NUMBER_STARTS = frozenset(bytes([start]) for start in b"-0123456789")
 
@@ -230,13 +229,13 @@ class Unpacker:
 
 def content_hashes(items: pa.Array) -> pa.Array:
     """The SHA-256 of each item's compact text with its keys in order. Any thread may call it."""
+    hashes, is_marked = [], _holds(items, EXACT_MARK[0])
     with closing(Parser()) as parser:
-        texts = parser.apply("json_normalize(j)", items)
-    texts = restored(texts) if _holds(texts, EXACT_MARK[0]) else texts
-    # hashlib uses the processor's SHA instructions, which makes it several times as fast as DuckDB's sha256.
-    _, offsets, data = texts.buffers()
-    ends, whole = memoryview(offsets).cast("B").cast("i")[texts.offset :][: len(texts) + 1], memoryview(data)
-    return pa.array([sha256(whole[start:end]).hexdigest() for start, end in pairwise(ends)], pa.string())
+        for texts in parser.stream("json_normalize(j)", items):
+            # hashlib uses the processor's SHA instructions, which makes it several times as fast as DuckDB's sha256.
+            contents = (restored(texts) if is_marked else texts).view(pa.binary()).to_pylist()
+            hashes += [sha256(content).hexdigest() for content in contents]
+    return pa.array(hashes, pa.string())
 
 
 def _holds(texts: pa.Array, character: str) -> bool:
