@@ -33,6 +33,9 @@ full_option = click.option("--full", is_flag=True, help="Read every row, whateve
 @project_option
 def ingest(contracts: tuple[str, ...], project: Path, **settings: Any) -> None:
     """Load what has changed in the source into the target."""
+    from stagepost.staging.engine import start_early
+
+    start_early()
     from stagepost.pipeline.ingest import ingest
 
     run_contracts(contracts, project, ingest, **settings)

@@ -54,6 +54,8 @@ def main() -> None:
     # Importing makes many lasting objects and no garbage, and freeing them one by one at the end serves nobody.
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # Arrow's allocator would ask for huge pages, which a short job never fills and a virtual machine is slow to give.
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
     try:
         cli(prog_name="stagepost", windows_expand_args=False)
     finally:
