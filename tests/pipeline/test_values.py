@@ -141,11 +141,14 @@ def test_a_clashing_column_loads_once_it_is_renamed(project):
     assert project.rows("SELECT theirs, current_record FROM t") == [(5, 1)]
 
 
-@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
-def test_rows_too_wide_for_a_join_to_hold_are_still_compared_exactly(project, key):
-    project.source(f"CREATE TABLE t (id INT {key}, body TEXT, bytes BLOB)")
-    project.source("INSERT INTO t VALUES (?, ?, NULL)", [(at, f"{at:04}" * 50_000) for at in range(400)])
+@pytest.mark.parametrize(
+    ("key", "rows", "size"),
+    [("INT PRIMARY KEY", 400, 200_000), ("INT", 400, 200_000), ("TEXT PRIMARY KEY", 16_000, 14_000)],
+)
+def test_rows_too_wide_for_a_join_to_hold_are_still_compared_exactly(project, key, rows, size):
+    project.source(f"CREATE TABLE t (id {key}, body TEXT, bytes BLOB)")
+    project.source("INSERT INTO t VALUES (?, ?, NULL)", [(at, f"{at:05}" * (size // 5)) for at in range(rows)])
     project.contract(memory_limit="400MB")
     project.ingest()
     project.source("UPDATE t SET body = body || 'x' WHERE id = 1; UPDATE t SET bytes = X'' WHERE id = 2")
-    assert project.ingest()["t"].unchanged == 398
+    assert project.ingest()["t"].unchanged == rows - 2

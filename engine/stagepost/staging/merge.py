@@ -14,7 +14,8 @@ from stagepost.staging.stretches import compare_in_stretches
 from stagepost.staging.validate import Checked
 from stagepost.staging.workspace import Workspace
 
-WIDE_ROW_BYTES = 16 << 10
+ROWS_THAT_A_JOIN_NEEDS = 350_000
+"""A join that spills has been seen to fail where the memory would not hold half as many rows."""
 _CHANGED = "SEMI JOIN (SELECT _sp_row FROM compared WHERE changed) USING (_sp_row)"
 
 
@@ -96,7 +97,7 @@ def _fill_compared(work: Workspace, state: State, columns: list[str], read: int,
         file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
         comparison = work.sql("merge/compare_by_values.sql", compared=columns or layout.names, file=file)
     long = [name for name in columns if layout.column(name).type.stored_as in ("VARCHAR", "BLOB")]
-    if long and state.row_bytes > WIDE_ROW_BYTES:
+    if long and state.row_bytes * ROWS_THAT_A_JOIN_NEEDS > work.store.memory:
         work.table("compared", work.sql("merge/compare_wide_rows.sql", long=long, comparison=comparison))
     elif compare_in_stretches(work, state, comparison, read):
         return
