@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from stagepost.core.batches import MANY_ROWS
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import FILE, ROW, identifier, string, suggestion
 from stagepost.core.schema import Column, Layout, find_column
@@ -14,7 +15,6 @@ from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.typed import GIVEN
 from stagepost.staging.workspace import Workspace
 
-ROWS_WORTH_A_BITMAP = 100_000
 MOST_BITS = 200_000_000
 
 
@@ -73,14 +73,15 @@ def apply_table_rules(
 def _keys_repeat(work: Workspace, layout: Layout, rows: int) -> bool:
     """If they do, they are left in `repeated_keys`."""
     key = layout.column(layout.key[0])
-    if len(layout.key) == 1 and key.type.kind in INTEGER_DIGITS and rows >= ROWS_WORTH_A_BITMAP:
+    if len(layout.key) == 1 and key.type.kind in INTEGER_DIGITS and rows >= MANY_ROWS:
         least, greatest = work.row(f"SELECT min({identifier(key.name)}), max({identifier(key.name)}) FROM typed")
         if least is not None and greatest - least < min(rows * 64, MOST_BITS):
             stored = key.type.stored_as
             work.set(least_key=f"CAST('{least}' AS {stored})", greatest_key=f"CAST('{greatest}' AS {stored})")
             if work.row(work.sql("validate/distinct_integers.sql", key=key.name))[0]:
                 return False
-    return bool(work.table("repeated_keys", work.sql("validate/repeated_keys.sql", key=layout.key)))
+    select = work.sql("validate/repeated_keys.sql", key=layout.key, many=rows >= MANY_ROWS)
+    return bool(work.table("repeated_keys", select))
 
 
 def _define_outcome(work: Workspace, layout: Layout, present: str | None) -> None:
