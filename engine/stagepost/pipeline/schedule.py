@@ -1,6 +1,7 @@
 """Runs tables side by side, each after those that it depends on. One failure stays one failure."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
@@ -91,8 +92,9 @@ def _attempt(run: Run, job: T, work: Callable[[Run, T], TableResult]) -> TableRe
         return TableResult("skipped", error=str(StoppedError()))
     if lacking := [name for name in job.after if name in run.results and not run.results[name].loaded]:
         return TableResult("skipped", error=f"It depends on {', '.join(lacking)}, which did not load.")
+    began = time.monotonic()
     try:
         return retrying(lambda: work(run, job), run.options.stop)
     except Exception as error:
         LOG.error("%s: %s", job.name, explain(error), exc_info=True)
-        return TableResult("failed", error=explain(error))
+        return TableResult("failed", error=explain(error), seconds=round(time.monotonic() - began, 2))
