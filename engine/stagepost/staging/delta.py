@@ -1,7 +1,7 @@
 """The change set that takes a target from the batch it holds to the newest one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from stagepost.core.names import CURRENT, EXPIRED, FIRST_SEEN, INGESTED, LAST_SEEN, identifier, string
 from stagepost.core.schema import Layout
+from stagepost.staging.key_order import in_key_order
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
@@ -51,14 +52,17 @@ class ChangeSet:
     """How many of its rows are new, changed or deleted."""
     target_rows: int
     """How many rows the target holds of the table afterwards."""
+    sorting_bytes: int = field(default=0, kw_only=True)
+    """The memory in which a large change may be put in the order of its key."""
 
     def read(self, change: Change, expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Streams a change's rows, as one column for each expression: c0, c1 and so on."""
         columns = ", ".join(map("{} AS {}".format, expressions, numbered(expressions)))
-        # Numbering the rows keeps the query on one thread. Several would shuffle them, and split the target's pages.
-        select = f"SELECT {columns}, row_number() OVER () FROM (\n{change.select}\n)"
-        for batch in self.work.batches(select, change.row_bytes or self.state.row_bytes):
-            yield batch.select(range(len(expressions)))
+        key, width = change.match or change.layout.key, change.row_bytes or self.state.row_bytes
+        for rows in in_key_order(self.work, change.select, key, change.affects, width, self.sorting_bytes):
+            # Numbering the rows keeps the query on one thread. Several would shuffle them, which splits pages.
+            for batch in self.work.batches(f"SELECT {columns}, row_number() OVER () FROM (\n{rows}\n)", width):
+                yield batch.select(range(len(expressions)))
 
 
 def numbered(expressions: Sequence[str]) -> list[str]:

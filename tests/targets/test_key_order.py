@@ -1,0 +1,55 @@
+"""Many rows with scattered keys reach a target in the order of their key, each of them once."""
+
+import random
+
+import pytest
+
+from stagepost.pipeline.republish import republish
+from stagepost.pipeline.run import Run
+from stagepost.pipeline.verify import verify
+from stagepost.staging import key_order
+
+KEYS = random.Random(1).sample([(word, number) for word in ("a", "B", "é", "a b") for number in range(-50, 50)], 400)
+
+
+@pytest.fixture(params=[1 << 20, 4_000], ids=["one sort", "several"])
+def all_is_large(request, monkeypatch):
+    monkeypatch.setattr(key_order, "BYTES_WORTH_SORTING", 1)
+    monkeypatch.setattr(Run, "landing_bytes", request.param)
+
+
+def fill(project, **table):
+    project.source("CREATE TABLE t (word VARCHAR(9), number INT, v INT, PRIMARY KEY (word, number))")
+    project.source("INSERT INTO t VALUES (?, ?, 0)", KEYS)
+    project.contract({"t": table})
+
+
+@pytest.mark.usefixtures("all_is_large")
+@pytest.mark.parametrize("sample", [1, 20_000])
+def test_rows_are_stored_in_the_order_of_their_key(project, monkeypatch, sample):
+    monkeypatch.setattr(key_order, "SAMPLE_ROWS", sample)
+    fill(project)
+    project.ingest()
+    assert project.rows("SELECT word, number FROM t ORDER BY rowid") == sorted(KEYS)
+
+
+@pytest.mark.usefixtures("all_is_large")
+def test_a_table_of_the_users_gets_its_rows_as_they_came(project):
+    fill(project, load="upsert")
+    project.execute("CREATE TABLE t (word VARCHAR(9), number INT, v INT)")
+    project.ingest()
+    assert project.rows("SELECT word, number FROM t ORDER BY rowid") == KEYS
+
+
+@pytest.mark.usefixtures("all_is_large")
+@pytest.mark.parametrize(("load", "versions"), [("incremental", 600), ("truncate", 360)])
+def test_inserts_updates_and_deletes_all_arrive(any_target, load, versions):
+    fill(any_target, load=load)
+    any_target.ingest()
+    any_target.source("DELETE FROM t WHERE number % 10 = 0; UPDATE t SET v = 1 WHERE number % 2")
+    any_target.ingest()
+    assert any_target.rows("SELECT COUNT(*), SUM(v) FROM {t}") == [(versions, 200)]
+    any_target.execute("DELETE FROM {t}")
+    assert any_target.run(republish).ok
+    assert any_target.rows("SELECT COUNT(*), SUM(v) FROM {t}") == [(versions, 200)]
+    assert any_target.run(verify).ok
