@@ -70,6 +70,13 @@ def file_mark(address: Address) -> str | None:
     return digest(repr((found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)), 32)
 
 
+def _lean(values: pa.Array) -> pa.Array:
+    """Without its map of nulls if it has none. DuckDB always sends one, and the driver would look each value up."""
+    if values.null_count:
+        return values
+    return pa.Array.from_buffers(values.type, len(values), [None, *values.buffers()[1:]], 0, values.offset)
+
+
 class SQLite(Database):
     _connection: adbc.AdbcConnection | None = None
 
@@ -95,7 +102,8 @@ class SQLite(Database):
     def execute_many(self, sql: str, parameters: pa.RecordBatch) -> int:
         """Runs the statement once for each row of parameters, and returns the number of rows that changed."""
         with self._statement(sql) as statement:
-            statement.bind(*reversed(parameters.__arrow_c_array__()))
+            lean = pa.RecordBatch.from_arrays([*map(_lean, parameters.columns)], schema=parameters.schema)
+            statement.bind(*reversed(lean.__arrow_c_array__()))
             return int(statement.execute_update())
 
     def tables(self) -> list[TableName]:
