@@ -1,10 +1,17 @@
 -- Rows that share a key and differ are all rejected. Of exact repeats, the first one loads.
 -- An upsert judges each file by itself, since a later file may correct an earlier one.
+-- Rows are told apart by their SHA-256, because a window over whole rows runs out of memory.
 SELECT _sp_row, {{ rule | text }} AS rule
-FROM typed
-SEMI JOIN repeated_keys USING ({{ key | names }})
-WHERE _sp_reject IS NULL
-WINDOW same_key AS (PARTITION BY {{ (key + scope) | names }}),
-    same_row AS (PARTITION BY {{ (compared + scope | list) | names }})
-QUALIFY count(*) OVER same_row < count(*) OVER same_key
-    OR row_number() OVER (same_row ORDER BY _sp_file, _sp_line, _sp_row) > 1
+FROM (
+    SELECT _sp_row, _sp_file, _sp_line, {{ key | names }}, unhex(sha256(to_json([
+        {% for name in compared %}
+        CAST({{ name | name }} AS VARCHAR),
+        {% endfor %}
+    ]))) AS _sp_digest
+    FROM typed
+    SEMI JOIN repeated_keys USING ({{ key | names }})
+    WHERE _sp_reject IS NULL
+)
+WINDOW same_key AS (PARTITION BY {{ (key + scope) | names }})
+QUALIFY min(_sp_digest) OVER same_key <> max(_sp_digest) OVER same_key
+    OR row_number() OVER (same_key ORDER BY _sp_file, _sp_line, _sp_row) > 1

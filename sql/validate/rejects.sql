@@ -1,4 +1,4 @@
--- Each rejected row as the source sent it, with where it stood and all its reasons.
+-- Each rejected row of one stretch as the source sent it, with where it stood and all its reasons.
 SELECT
     {% for name in columns %}
     CAST(landed.{{ name | name }} AS VARCHAR) AS {{ name | name }},
@@ -8,4 +8,5 @@ FROM landed
 JOIN (
     SELECT _sp_row, list_sort(list_distinct(list(rule))) AS _sp_reasons FROM failures GROUP BY _sp_row
 ) AS reasons USING (_sp_row)
+WHERE _sp_row BETWEEN getvariable('first_row') AND getvariable('last_row')
 ORDER BY _sp_file, _sp_line, _sp_row

@@ -34,3 +34,24 @@ def test_among_many_rows_text_keys_repeat_only_where_they_are_equal(project, mon
     project.contract({"t": {"key": ["a", "b"]}})
     assert project.run().tables["t"].failures == {"duplicate_a_b": 2}
     assert project.rows("SELECT v FROM t ORDER BY v") == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize(
+    ("declared", "first", "second"),
+    [
+        ("TEXT", (None, "a"), ("null", "a")),
+        ("TEXT", (None, "a"), ("a", None)),
+        ("TEXT", ("", "a"), (None, "a")),
+        ("TEXT", ('a","b', "c"), ("a", 'b","c')),
+        ("TEXT", ("a\0b", ""), ("a\0c", "")),
+        ("BLOB", (b"\xff", b""), (b"\\xFF", b"")),
+        ("REAL", (0.1 + 0.2, 0), (0.3, 0)),
+        ("DECIMAL(19,0)", (2**63 - 1, 0), (2**63 - 2, 0)),
+    ],
+)
+def test_rows_of_one_key_are_exact_repeats_only_if_every_value_is_equal(project, declared, first, second):
+    project.source(f"CREATE TABLE t (id INT, a {declared}, b {declared})")
+    project.source("INSERT INTO t VALUES (?, ?, ?)", [(1, *first), (1, *second), (2, *first), (2, *first)])
+    project.contract({"t": {"key": "id"}})
+    assert project.run().tables["t"].failures == {"duplicate_id": 3}
+    assert project.rows("SELECT id FROM t") == [(2,)]

@@ -9,7 +9,8 @@ from stagepost.pipeline.progress import Stages
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.pipeline.table_plan import Plan, identity, plan_table
-from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule, write_rejects
+from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule
+from stagepost.staging.rejects import write_rejects
 from stagepost.staging.state import State
 from stagepost.staging.validate import Checked, validate
 from stagepost.staging.workspace import Workspace

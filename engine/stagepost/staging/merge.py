@@ -146,17 +146,6 @@ def _without_refused(checked: Checked) -> str:
     return " ".join(f"ANTI JOIN {rows} USING (_sp_row)" for rows in left_out)
 
 
-def write_rejects(work: Workspace, state: State, checked: Checked, counts: Counts) -> State:
-    """The state with this extract's rejects in place of the last one's. The same rejects again take no more room."""
-    if not counts.rejected:
-        return replace(state, files=state.files_with("rejects", None))
-    file = exactly(counts.rejected, work.write("rejects", work.sql("validate/rejects.sql", columns=checked.landed)))
-    if any(earlier.sha256 == file.sha256 for earlier in state.stored("rejects")):
-        (work.store.folder / file.path).unlink()
-        return state
-    return replace(state, files=state.files_with("rejects", file))
-
-
 def write_sightings(work: Workspace, state: State, *, only_new: bool = False) -> State:
     key = column_list(state.layout.key)
     work.view("sightings", work.store.relations(state).sightings())

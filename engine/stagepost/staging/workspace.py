@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 from uuid import uuid4
@@ -82,6 +83,34 @@ class Workspace:
             f"COPY (\n{select}\n) TO {string(self.store.folder / file.path)} ({PARQUET}, {self.row_groups})"
         )
         return self.sealed(replace(file, rows=rows))
+
+    @contextmanager
+    def filling(
+        self, file: StoredFile, repeating: list[str], searched: Sequence[str] = ()
+    ) -> Iterator[Callable[[pa.RecordBatch], None]]:
+        """Gives the function that adds a batch. `repeating` columns get a dictionary, and `searched` ones ranges."""
+        writer = None
+
+        def add(batch: pa.RecordBatch) -> None:
+            nonlocal writer
+            import pyarrow.parquet as pq
+
+            writer = writer or pq.ParquetWriter(
+                self.store.folder / file.path,
+                batch.schema,
+                compression="zstd",
+                use_dictionary=repeating,
+                write_statistics=list(searched),
+                store_decimal_as_integer=True,
+                store_schema=False,
+            )
+            writer.write_batch(batch)
+
+        try:
+            yield add
+        finally:
+            if writer:
+                writer.close()
 
     def new_file(self, kind: Kind, table: str | None = None) -> StoredFile:
         relative = f"{file_name(self.name)}/{uuid4().hex[:8]}-{kind}-{uuid4().hex[:4]}.parquet"

@@ -4,13 +4,11 @@ Staging still commits first: `commit` is called inside the target's transaction,
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
 from stagepost.core.names import FILE, identifier
-from stagepost.core.schema import Layout
 from stagepost.staging.delta import STAMPS, Change, ChangeSet, numbered
 from stagepost.staging.landing import Landing
 from stagepost.staging.merge import exactly, new_versions, note_batch, write_sightings
@@ -37,13 +35,11 @@ class WriteThrough(ChangeSet):
             return
         names, file = self.stored[change.layout.name], self.work.new_file("versions", change.layout.name)
         places = {one: at for at, one in enumerate(dict.fromkeys([*map(identifier, names), *expressions]))}
-        writer, rows = None, 0
-        with ExitStack() as opened:
+        rows = 0
+        with self.work.filling(file, ["_sp_run", "_sp_at", FILE], ["_sp_id", *change.layout.key]) as add:
             for batch in super().read(change, list(places)):
                 yield batch.select([places[one] for one in expressions]).rename_columns(numbered(expressions))
-                versions = batch.select(range(len(names))).rename_columns(names)
-                writer = writer or opened.enter_context(self._writer(file, versions.schema, change.layout))
-                writer.write_batch(versions)
+                add(batch.select(range(len(names))).rename_columns(names))
                 rows += batch.num_rows
         self.written[change.layout.name] = self.work.sealed(exactly(change.affects, replace(file, rows=rows)))
 
@@ -56,21 +52,6 @@ class WriteThrough(ChangeSet):
                     pass
             store.commit(replace(self.state, files=(*self.state.files, *self.written.values())), run_id)
         return store.state(self.state.name)
-
-    def _writer(self, file: StoredFile, schema: pa.Schema, layout: Layout) -> "closing[pa.parquet.ParquetWriter]":
-        import pyarrow.parquet as pq
-
-        return closing(
-            pq.ParquetWriter(
-                self.work.store.folder / file.path,
-                schema,
-                compression="zstd",
-                use_dictionary=["_sp_run", "_sp_at", FILE],
-                write_statistics=["_sp_id", *layout.key],
-                store_decimal_as_integer=True,
-                store_schema=False,
-            )
-        )
 
 
 def write_through(

@@ -1,0 +1,44 @@
+"""Rejected rows take memory by the stretch, however many and however wide they are."""
+
+import csv
+
+import pytest
+
+from stagepost.staging import rejects
+from tests.support.project import counts
+
+COLUMNS = {"id": {"type": "int"}, "n": {"type": "int"}, "body": {"type": "text"}}
+
+
+def load(project, **sections):
+    project.contract({"t": {"from": "*.csv", "key": "id", "columns": COLUMNS}}, source={"path": "."}, **sections)
+    table = project.ingest()["t"]
+    with (project.folder / "output/job/invalid/t_invalid.csv").open(encoding="utf-8-sig", newline="") as file:
+        places = [
+            (row["source_file"], int(row["source_line"]), row["rejection_reason"]) for row in csv.DictReader(file)
+        ]
+    return table, places
+
+
+def test_rejects_that_are_sorted_in_stretches_keep_the_order_of_their_files_and_lines(project, monkeypatch):
+    monkeypatch.setattr(rejects, "SHARE_OF_MEMORY", 400_000)
+    spoiled = {0: ("{},x,a", "invalid_n"), 1: ("{},1,a,b,c", "malformed_row"), 2: ("x{},x,a", "invalid_id; invalid_n")}
+    expected = []
+    for first, name in ((0, "a.csv"), (1000, "b.csv")):
+        lines = [spoiled.get(at % 7, ("{},1,a",))[0].format(first + at) for at in range(3, 203)]
+        project.write(name, "\n".join(["id,n,body", *lines]))
+        expected += [(name, at - 1, spoiled[at % 7][1]) for at in range(3, 203) if at % 7 in spoiled]
+    assert load(project)[1] == expected
+
+
+@pytest.mark.parametrize(("row", "reason"), [("{at},x,{body}", "invalid_n"), ("{before},1,{body}", "duplicate_id")])
+def test_more_rejected_text_than_the_memory_limit_holds_is_all_reported(project, row, reason):
+    rows = 20_000
+    with (project.folder / "t.csv").open("w", encoding="utf-8") as file:
+        file.write("id,n,body\n")
+        for at in range(0, 2 * rows, 2):
+            body = f"{at:05}" * 2_800
+            file.write(f"{at},1,{body}\n{row.format(at=at + 1, before=at, body=body)}\n")
+    table, places = load(project, memory_limit="400MB")
+    assert counts(table) == (2 * rows, rows, rows, 0, 0, 0)
+    assert places == [("t.csv", line, reason) for line in range(3, 2 * rows + 2, 2)]
