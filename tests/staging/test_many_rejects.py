@@ -24,7 +24,7 @@ def test_rejects_that_are_sorted_in_stretches_keep_the_order_of_their_files_and_
     monkeypatch.setattr(rejects, "SHARE_OF_MEMORY", 400_000)
     spoiled = {0: ("{},x,a", "invalid_n"), 1: ("{},1,a,b,c", "malformed_row"), 2: ("x{},x,a", "invalid_id; invalid_n")}
     expected = []
-    for first, name in ((0, "a.csv"), (1000, "b.csv")):
+    for first, name in ((0, "week10.csv"), (1000, "week2.csv")):
         lines = [spoiled.get(at % 7, ("{},1,a",))[0].format(first + at) for at in range(3, 203)]
         project.write(name, "\n".join(["id,n,body", *lines]))
         expected += [(name, at - 1, spoiled[at % 7][1]) for at in range(3, 203) if at % 7 in spoiled]

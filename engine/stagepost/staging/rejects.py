@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 import pyarrow as pa
 
@@ -24,7 +23,7 @@ def write_rejects(work: Workspace, state: State, checked: Checked, counts: Count
         return replace(state, files=state.files_with("rejects", None))
     file, rows = work.new_file("rejects"), 0
     with work.filling(file, [FILE, "_sp_reasons.list.element"]) as add:
-        for batch in _in_order(work, checked, counts.rejected, state.row_bytes + ADDED_BYTES):
+        for batch in _in_order(work, checked, state.row_bytes + ADDED_BYTES):
             add(batch)
             rows += batch.num_rows
     file = work.sealed(exactly(counts.rejected, replace(file, rows=rows)))
@@ -34,12 +33,11 @@ def write_rejects(work: Workspace, state: State, checked: Checked, counts: Count
     return replace(state, files=state.files_with("rejects", file))
 
 
-def _in_order(work: Workspace, checked: Checked, rejected: int, row_bytes: int) -> Iterator[pa.RecordBatch]:
-    """Rows are numbered as they are read, so each stretch of those numbers can be sorted by itself."""
-    parts = -(-rejected * row_bytes * SHARE_OF_MEMORY // work.store.memory)
-    shares = [number / parts for number in range(parts)]
-    firsts, last = work.row(f"SELECT quantile_disc(_sp_row, {shares}), max(_sp_row) FROM failures")
+def _in_order(work: Workspace, checked: Checked, row_bytes: int) -> Iterator[pa.RecordBatch]:
+    work.set(stretch_rows=max(1, work.store.memory // SHARE_OF_MEMORY // row_bytes))
+    work.table("reject_stretches", work.sql("validate/reject_stretches.sql"))
+    ranges = "SELECT stretch, min(_sp_row), max(_sp_row) FROM reject_stretches GROUP BY 1 ORDER BY 1"
     select = work.sql("validate/rejects.sql", columns=checked.landed)
-    for first, beyond in pairwise([*firsts, last + 1]):
-        work.set(first_row=first, last_row=beyond - 1)
+    for stretch, first, last in work.db.execute(ranges).fetchall():
+        work.set(reject_stretch=stretch, first_row=first, last_row=last)
         yield from work.batches(select, row_bytes)
