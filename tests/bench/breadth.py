@@ -15,7 +15,7 @@ import stagepost
 from tests.bench import data
 from tests.bench.timing import print_table, timed
 from tests.bench.tools import compile_stagepost
-from tests.support import adventureworks
+from tests.support import adventureworks, servers
 from tests.support.project import SHARED_DATA, STAGEPOST, Project
 
 MILLION = 1_000_000
@@ -94,6 +94,20 @@ def commands(project):
     yield "All rows changed", "ingest"
     project.write("sql/models/job/totals.sql", "SELECT customer_id, sum(amount) AS total FROM t GROUP BY 1")
     yield "Nothing changed, and a new model of 50,000 rows", "ingest"
+
+
+def server_sources(project):
+    for running in (servers.mysql, servers.postgresql):
+        with running() as server, server.database("bench") as url, server.connect("bench") as connection:
+            cursor, source = connection.cursor(), {"url": url}
+            data.write_server(cursor, data.rows_sql(MILLION))
+            forget(project)
+            project.contract({"t": {"cursor": "modified"}}, source=source)
+            yield f"From {server.name}, 1M rows", "ingest"
+            cursor.execute("UPDATE t SET amount = amount + 1, modified = '2025-01-01' WHERE id % 50 = 0")
+            yield f"From {server.name}, 2% changed, by cursor", "ingest"
+            project.contract({"selected": {"query": "SELECT * FROM t", "key": "id"}}, source=source)
+            yield f"From {server.name}, 1M rows of a `query`", "ingest"
 
 
 def csv(project):
@@ -192,6 +206,7 @@ SHAPES = (
     keys,
     large_values,
     commands,
+    server_sources,
     csv,
     small_files,
     excel,

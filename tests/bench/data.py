@@ -68,6 +68,18 @@ def definitions(key="id"):
     return f"{columns}, PRIMARY KEY ({key})"
 
 
+def write_server(cursor, select):
+    """Fills a table `t` in MySQL or PostgreSQL."""
+    portable = {"float": "double precision", "bool": "smallint"}
+    columns = ", ".join(f"{name} {portable.get(kind, kind)}" for name, kind in COLUMNS.items())
+    cursor.execute(f"CREATE TABLE t ({columns}, PRIMARY KEY (id))")
+    with duckdb.connect() as engine:
+        engine.execute(select)
+        while rows := engine.fetchmany(5000):
+            cursor.execute(f"INSERT INTO t VALUES {', '.join(map(repr, rows))}")
+    cursor.execute("CREATE INDEX t_modified ON t (modified)")
+
+
 def write_csv(path, select):
     duckdb.sql(f"COPY ({select}) TO '{path.as_posix()}' (HEADER)")
     return path
