@@ -73,6 +73,21 @@ def test_more_late_rows_than_a_list_can_fetch_are_all_read(stamped, monkeypatch)
     assert counts(stamped.ingest()["t"]) == (3, 0, 2, 0, 1, 0)
 
 
+def test_a_row_that_moves_behind_the_cursor_during_a_run_is_no_duplicate(project, monkeypatch):
+    project.source("CREATE TABLE t (id INT PRIMARY KEY, v TEXT, at INT); INSERT INTO t VALUES (1, 'a', 5), (2, 'b', 9)")
+    project.contract({"t": {"cursor": "at"}})
+    project.ingest()
+    note_read = cursor.CursorIndex.note_read
+
+    def then_move(index, landing):
+        note_read(index, landing)
+        project.source("UPDATE t SET v = 'moved', at = 1 WHERE id = 2")
+
+    monkeypatch.setattr(cursor.CursorIndex, "note_read", then_move)
+    project.ingest()
+    assert project.rows(CURRENT) == [(1, "a"), (2, "moved")]
+
+
 def test_a_late_row_under_a_key_in_another_spelling_arrives(project):
     project.source("CREATE TABLE t (day DATETIME PRIMARY KEY, n INT); INSERT INTO t VALUES ('2025-01-01T10:00', 5)")
     project.contract({"t": {"cursor": "n"}})

@@ -114,10 +114,11 @@ def _by_cursor(
     late = index.late_keys(may_repeat={index.design.inputs[name] for name in index.design.layout.key} != set(table.key))
     if late is None:
         return None
+    first_late = landing.rows
     if late:
         source.read(table, replace(request, since=None, before=request.since, keys=late), landing)
     index.note_read(landing)
-    return read if not late or index.has_read_the_late() else None
+    return read if not late or index.has_read_the_late(first_late) else None
 
 
 def _wanted(table: SourceTable, design: Design) -> tuple[str, ...]:

@@ -116,7 +116,11 @@ class CursorIndex:
         found = self.work.row(f"SELECT {', '.join(f'list(DISTINCT {identifier(name)})' for name in exact)} {rows}")
         return dict(zip(exact, found, strict=True))
 
-    def has_read_the_late(self) -> bool:
+    def has_read_the_late(self, first: int) -> bool:
+        """Whether the rows from number `first` on hold them all, and none that was read before and has moved since."""
+        earlier = f"(FROM just_read WHERE {ROW} < {first})"
+        if self.work.count(f"FROM just_read SEMI JOIN {earlier} USING ({self._key}) WHERE {ROW} >= {first}"):
+            return False
         same = [
             f"late.{name} IS NOT DISTINCT FROM just_read.{name}" for name in map(identifier, self.design.layout.key)
         ]
