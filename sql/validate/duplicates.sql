@@ -3,7 +3,7 @@
 -- Rows are told apart by their SHA-256, because a window over whole rows runs out of memory.
 SELECT _sp_row, {{ rule | text }} AS rule
 FROM (
-    SELECT _sp_row, _sp_file, _sp_line, {{ key | names }}, unhex(sha256(to_json([
+    SELECT _sp_row, _sp_file, {{ key | names }}, unhex(sha256(to_json([
         {% for name in compared %}
         CAST({{ name | name }} AS VARCHAR),
         {% endfor %}
@@ -14,4 +14,4 @@ FROM (
 )
 WINDOW same_key AS (PARTITION BY {{ (key + scope) | names }})
 QUALIFY min(_sp_digest) OVER same_key <> max(_sp_digest) OVER same_key
-    OR row_number() OVER (same_key ORDER BY _sp_file, _sp_line, _sp_row) > 1
+    OR row_number() OVER (same_key ORDER BY _sp_row) > 1

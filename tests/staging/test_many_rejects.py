@@ -24,7 +24,7 @@ def test_rejects_that_are_sorted_in_stretches_keep_the_order_of_their_files_and_
     monkeypatch.setattr(rejects, "SHARE_OF_MEMORY", 400_000)
     spoiled = {0: ("{},x,a", "invalid_n"), 1: ("{},1,a,b,c", "malformed_row"), 2: ("x{},x,a", "invalid_id; invalid_n")}
     expected = []
-    for first, name in ((0, "week10.csv"), (1000, "week2.csv")):
+    for first, name in ((0, "week2.csv"), (1000, "week10.csv")):
         lines = [spoiled.get(at % 7, ("{},1,a",))[0].format(first + at) for at in range(3, 203)]
         project.write(name, "\n".join(["id,n,body", *lines]))
         expected += [(name, at - 1, spoiled[at % 7][1]) for at in range(3, 203) if at % 7 in spoiled]
@@ -42,3 +42,11 @@ def test_more_rejected_text_than_the_memory_limit_holds_is_all_reported(project,
     table, places = load(project, memory_limit="400MB")
     assert counts(table) == (2 * rows, rows, rows, 0, 0, 0)
     assert places == [("t.csv", line, reason) for line in range(3, 2 * rows + 2, 2)]
+
+
+def test_rejected_rows_may_be_far_wider_than_the_others(project):
+    with (project.folder / "t.csv").open("w", encoding="utf-8") as file:
+        file.write("id,n,body\n")
+        file.writelines(f"{at},1,x\n" if at % 40 else f"{at},x,{f'{at:08}' * 5_000}\n" for at in range(240_000))
+    table, places = load(project, memory_limit="400MB")
+    assert (table.inserted, [line for _, line, _ in places]) == (234_000, list(range(2, 240_000, 40)))

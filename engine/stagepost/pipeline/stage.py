@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from stagepost.core.errors import StagepostError
+from stagepost.core.names import MARK, ROW
 from stagepost.pipeline.extract import Extract, extract
 from stagepost.pipeline.ownership import Standing
 from stagepost.pipeline.progress import Stages
@@ -14,6 +15,9 @@ from stagepost.staging.rejects import write_rejects
 from stagepost.staging.state import State
 from stagepost.staging.validate import Checked, validate
 from stagepost.staging.workspace import Workspace
+
+NEVER_HELD = f"{ROW} IN (SELECT {ROW} FROM landed WHERE {MARK} = 1)"
+"""In a replay, other cleaning may change an appended row, but another row of its key may not."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def _policy(job: Job, plan: Plan, read: Extract) -> Policy:
     cursor = design.cursor.name if design.cursor and read.is_by_cursor else None
     return Policy(
         present,
-        may_update=job.is_replay or load != "append",
+        only_adding=None if load != "append" else NEVER_HELD if job.is_replay else "true",
         added=design.added,
         is_replay=job.is_replay,
         not_read=read.rows_not_read,

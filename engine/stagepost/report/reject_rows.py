@@ -8,7 +8,6 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stagepost.core.batches import BATCH_BYTES, BATCH_ROWS
 from stagepost.core.names import FILE, INTERNAL, LINE, TEXT_OF_ROW
 from stagepost.staging.state import State
 
@@ -31,9 +30,9 @@ def write_rejects(file: BinaryIO, store: Path, state: State) -> None:
     with pq.ParquetFile(store / stored[0].path, pre_buffer=False) as rejects:
         names = [name for name in rejects.schema_arrow.names if not name.startswith(INTERNAL)]
         file.write(_lines(_header(names)))
-        size = max(1, min(BATCH_ROWS, BATCH_BYTES // max(state.row_bytes, 1024)))
-        for rows in rejects.iter_batches(size):
-            file.write(_lines(_cells(rows, names)))
+        for group in range(rejects.num_row_groups):
+            for rows in rejects.iter_batches(row_groups=[group]):
+                file.write(_lines(_cells(rows.filter(rows["_sp_reasons"].is_valid()), names)))
 
 
 def _header(names: Sequence[str]) -> list[pa.Array]:

@@ -8,11 +8,10 @@ import pyarrow.compute as pc
 
 from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StagepostError, StoppedError
-from stagepost.core.names import FILE, INGESTED, LINE, ROW, identifier, string
+from stagepost.core.names import FILE, INGESTED, LINE, MARK, ROW, identifier, string
 from stagepost.core.schema import Layout
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
 from stagepost.staging.adopt import NO_RAW_FORM
-from stagepost.staging.convert import convert
 from stagepost.staging.state import State
 from stagepost.staging.store import Store
 from stagepost.staging.workspace import Workspace
@@ -60,21 +59,26 @@ class StoredSource(Source):
             line = f"CASE WHEN {_from_other_columns(self.store, state)} THEN {NO_RAW_FORM} ELSE {LINE} END"
             work.view("landed_versions", f"SELECT * REPLACE ({line} AS {LINE}) FROM ({relations.landed()})")
             names = [column.name for column in table.columns]
-            work.view("all_rejects", relations.rejects())
-            may_be_held = state.layout.load == "append" and not state.layout.key
+            work.view(
+                "all_rejects", f"SELECT *, row_number() OVER () AS _sp_place FROM ({relations.rejects_and_rivals()})"
+            )
+            appends, keyed = state.layout.load == "append", bool(state.layout.key)
+            may_be_held = appends and not keyed
             standing = work.sql("merge/unheld_rejects.sql", columns=names) if may_be_held else "FROM all_rejects"
             work.view("standing_rejects", standing)
             unknown = work.count(f"FROM landed_versions WHERE _sp_current AND _sp_line = {NO_RAW_FORM}")
-            rows = work.sql("merge/latest_raw.sql", columns=names, key=_key(state))
             # Bytes are stored in their escaped spelling, which a cast undoes.
             blobs = [identifier(column.name) for column in table.columns if column.type.kind == "binary"]
             restored = ", ".join(f"coalesce(TRY_CAST({name} AS BLOB), encode({name})) AS {name}" for name in blobs)
-            for batch in work.batches(
-                f"SELECT * {f'REPLACE ({restored})' if blobs else ''} FROM (\n{rows}\n)", state.row_bytes
+            for rows in (
+                work.sql("merge/held_raw.sql", columns=names, keyed=keyed),
+                work.sql("merge/rejected_raw.sql", columns=names, appends=appends, keyed=keyed),
             ):
-                if request.stop.is_set():
-                    raise StoppedError
-                _land(state, pa.Table.from_batches([batch]), sink)
+                select = f"SELECT * {f'REPLACE ({restored})' if blobs else ''} FROM (\n{rows}\n)"
+                for batch in work.batches_in_order(select, state.row_bytes):
+                    if request.stop.is_set():
+                        raise StoppedError
+                    _land(state, pa.Table.from_batches([batch]), sink)
         note = f"{unknown:,} rows stay as they are, as the raw form that they had in the source is not known."
         return Ending(complete=not unknown, memory=state.memory, notes=(note,) if unknown else ())
 
@@ -88,15 +92,6 @@ def _from_other_columns(store: Store, state: State) -> str:
     )
     until = [at for inputs, at in earlier if any(today.get(name, source) != source for name, source in inputs or ())]
     return f"_sp_at <= {string(max(until))}" if until else "false"
-
-
-def _key(state: State) -> list[str]:
-    """Each key column of a raw row as text, in its type's own spelling where it can be read."""
-    inputs, parts = dict(state.origin.inputs), []
-    for name in (name for name in state.layout.key if name in inputs):
-        raw = f"trim({identifier(inputs[name])})" if state.origin.as_typed_by_people else identifier(inputs[name])
-        parts.append(f"coalesce(CAST({convert(raw, 'VARCHAR', state.layout.column(name).type)} AS VARCHAR), {raw})")
-    return parts
 
 
 def _land(state: State, rows: pa.Table, sink: Sink) -> None:
@@ -114,6 +109,7 @@ def _land(state: State, rows: pa.Table, sink: Sink) -> None:
         for name in {
             FILE,
             LINE,
+            *{MARK}.intersection(rows.column_names),
             *(column.name for column in root.columns if column.name in root.key and not column.path),
         }:
             items = items.drop_columns([name] * (name in items.column_names)).append_column(name, rows[name])

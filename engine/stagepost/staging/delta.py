@@ -60,9 +60,7 @@ class ChangeSet:
         columns = ", ".join(map("{} AS {}".format, expressions, numbered(expressions)))
         key, width = change.match or change.layout.key, change.row_bytes or self.state.row_bytes
         for rows in in_key_order(self.work, change.select, key, change.affects, width, self.sorting_bytes):
-            # Numbering the rows keeps the query on one thread. Several would shuffle them, which splits pages.
-            for batch in self.work.batches(f"SELECT {columns}, row_number() OVER () FROM (\n{rows}\n)", width):
-                yield batch.select(range(len(expressions)))
+            yield from self.work.batches_in_order(f"SELECT {columns} FROM (\n{rows}\n)", width)
 
 
 def numbered(expressions: Sequence[str]) -> list[str]:

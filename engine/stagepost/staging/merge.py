@@ -35,7 +35,8 @@ class Policy:
 
     present: str | None
     """The relation that has every key in the source. None where absent rows are to stay."""
-    may_update: bool = True
+    only_adding: str | None = None
+    """The condition for rows that may not change a held one."""
     added: tuple[str, ...] = ()
     """New columns. They can't tell which held row an incoming one is, and under any load method they get filled."""
     is_replay: bool = False
@@ -63,8 +64,9 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
         column.name for column in layout.columns if column.compared and column.name not in layout.key + policy.added
     ]
     _fill_compared(work, state, compared, read, policy)
-    if not policy.may_update:
-        rule, refused = string(f"changed_{'_'.join(layout.key)}"), "FROM compared WHERE changed AND _sp_id IS NOT NULL"
+    if policy.only_adding:
+        rule = string(f"changed_{'_'.join(layout.key)}")
+        refused = f"FROM compared WHERE changed AND _sp_id IS NOT NULL AND {policy.only_adding}"
         work.db.execute(f"INSERT INTO failures SELECT _sp_row, {rule} {refused}; DELETE {refused}")
     if policy.added:
         filled = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in policy.added)

@@ -30,6 +30,11 @@ def no_rows(columns: Mapping[str, str]) -> str:
     return f"SELECT {', '.join(f'NULL::{kind} AS {identifier(name)}' for name, kind in columns.items())} WHERE false"
 
 
+def key_text(key: Iterable[str]) -> str:
+    """A typed row's key as a list of text, by which a rejected row finds its held version."""
+    return f"[{', '.join(f'CAST({name} AS VARCHAR)' for name in map(identifier, key))}]::VARCHAR[]"
+
+
 def stored_types(layout: Layout, names: Iterable[str] | None = None) -> dict[str, str]:
     types = {column.name: column.type.stored_as for column in layout.columns}
     return types if names is None else {name: types[name] for name in names}
@@ -67,6 +72,10 @@ class Relations:
 
     def rejects(self) -> str:
         """The rejected rows as text, with _sp_file, _sp_line, _sp_reject, _sp_text and the list _sp_reasons."""
+        return f"SELECT * EXCLUDE (_sp_key) FROM ({self.rejects_and_rivals()}) WHERE _sp_reasons IS NOT NULL"
+
+    def rejects_and_rivals(self) -> str:
+        """Also the good rows that share a key with one, which have no reasons; and each row's _sp_key."""
         columns = {column.name: "VARCHAR" for column in self.state.origin.columns}
         places = {
             FILE: "VARCHAR",
@@ -74,6 +83,7 @@ class Relations:
             "_sp_reject": "VARCHAR",
             "_sp_text": "VARCHAR",
             "_sp_reasons": "VARCHAR[]",
+            "_sp_key": "VARCHAR[]",
         }
         return self.read(self.state.stored("rejects"), columns | places)
 
@@ -85,7 +95,7 @@ class Relations:
             f"AS {identifier(column.name)}"
             for column in self.state.origin.columns
         ]
-        kept = f"{FILE}, {LINE}, _sp_run, _sp_at, _sp_current"
+        kept = f"{FILE}, {LINE}, _sp_run, _sp_at, _sp_current, {key_text(self.state.layout.key)} AS _sp_key"
         return f"SELECT {', '.join([*columns, kept])} FROM ({self.history(self.state.layout, raw=True)})"
 
     def views(self, layout: Layout) -> dict[str, str]:
@@ -103,7 +113,7 @@ class Relations:
             "rejects": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_reject, _sp_text, _sp_reasons), {places}, "
             "_sp_text AS source_text, "
             f"array_to_string(_sp_reasons, '; ') AS rejection_reason FROM ({self.rejects()})",
-            "landing": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_run, _sp_at, _sp_current), {places}, "
+            "landing": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_run, _sp_at, _sp_current, _sp_key), {places}, "
             f"_sp_run AS ingest_run_id FROM ({self.landed()})",
         }
 

@@ -28,7 +28,7 @@ def restore_table(work: Workspace, state: State, to_run: int, run_id: int, *, re
             children[child.name] = f"restored_child_{number}"
             work.view(children[child.name], numbered(store.relations(state).versions(child)))
     raw = tuple(RAW + column.name for column in state.origin.columns)
-    checked = Checked(raw=raw, landed=(), children=children, failures=0, overtaken=0, notes=())
+    checked = Checked(raw=raw, landed={}, children=children, failures=0, overtaken=0, notes=())
     policy = Policy("typed" if retire else None, is_replay=True)
     # A column that the source has since lost is compared too, as its values are to come back.
     whole = replace(state.layout, columns=tuple(replace(column, compared=True) for column in state.layout.columns))

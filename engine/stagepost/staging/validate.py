@@ -26,8 +26,8 @@ SMALL_BYTES = 4 << 20
 class Checked:
     raw: tuple[str, ...]
     """The columns of `typed` that hold raw forms, to be stored with each version."""
-    landed: tuple[str, ...]
-    """The source's columns in `landed`."""
+    landed: Mapping[str, str]
+    """The source's columns in `landed`, with their types."""
     children: Mapping[str, str]
     """The relation that holds each child table's typed rows."""
     failures: int
@@ -75,7 +75,7 @@ def validate(
     if overtaken:
         notes += (f"{overtaken:,} rows have their key in a later file too, whose row was taken.",)
     raw = tuple(name for name in typed if name.startswith(RAW))
-    return Checked(raw, tuple(types), children, failures + added, overtaken, notes)
+    return Checked(raw, types, children, failures + added, overtaken, notes)
 
 
 def _cut_stamps(work: Workspace, design: Design, types: Mapping[str, str]) -> tuple[str, ...]:

@@ -76,6 +76,11 @@ class Workspace:
         with self.db.sql(select).to_arrow_reader(rows) as reader:
             yield from reader
 
+    def batches_in_order(self, select: str, row_bytes: int) -> Iterator[pa.RecordBatch]:
+        """Numbering the rows keeps the query on one thread. Several would shuffle them."""
+        for batch in self.batches(f"SELECT *, row_number() OVER () FROM (\n{select}\n)", row_bytes):
+            yield batch.remove_column(batch.num_columns - 1)
+
     def write(self, kind: Kind, select: str, table: str | None = None) -> StoredFile:
         """Writes a file into the store. It is no part of the table until a committed state lists it."""
         file = self.new_file(kind, table)
