@@ -16,7 +16,8 @@ stamp = Path(sys.prefix) / f"stagepost{extras}.installed"
 wanted = hashlib.sha256(
     b"".join([bytes(ROOT), *((ROOT / name).read_bytes() for name in ("pyproject.toml", CONSTRAINTS))])
 )
-if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted.hexdigest():
+enough = (stamp, stamp.with_name("stagepost[dev].installed"))
+if not any(one.exists() and one.read_text(encoding="utf-8") == wanted.hexdigest() for one in enough):
     print("Installing Stagepost and its libraries into .venv. This takes a minute, once.", file=sys.stderr)
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--constraint", str(CONSTRAINTS), "--editable"]
     subprocess.run([*install, f".{extras}"], cwd=ROOT, stdout=sys.stderr, check=True)

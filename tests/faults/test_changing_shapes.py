@@ -54,7 +54,7 @@ def test_a_replay_does_not_clean_twice_what_came_from_a_column_of_another_name(p
         project.ingest()
     contract("new", "?")
     (note,) = succeeded(project, project.run(replay)).tables["t"].notes
-    assert note.startswith("1 rows stay as they are")
+    assert note.startswith("1 row stayed unchanged")
     assert project.rows("SELECT v FROM t ORDER BY id") == [("a!",), ("b?",)]
 
 

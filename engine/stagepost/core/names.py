@@ -52,6 +52,10 @@ def file_name(name: str) -> str:
     return f"{safe[:55]}_{digest(name)}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
     """A sentence, with a space in front, that offers the nearest valid name; empty when none is near."""
     by_folded = {name.casefold(): name for name in valid}

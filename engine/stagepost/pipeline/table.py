@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from stagepost.core.errors import StoppedError
+from stagepost.core.names import counted
 from stagepost.pipeline.afresh import reshaped
 from stagepost.pipeline.commit import commit, discard
 from stagepost.pipeline.outcome import clearing_reports, outcome, report_rejects
@@ -46,6 +47,7 @@ def load_table(run: Run, job: Job) -> TableResult:
             sent = publish(run, work, standing, batch, plan.placements, stages.started)
         if sent and not standing.is_published:
             result = replace(
-                result, notes=(*result.notes, f"The target lacked earlier batches, so {sent:,} rows were sent.")
+                result,
+                notes=(*result.notes, f"The target lacked earlier batches, so it was sent {counted(sent, 'row')}."),
             )
         return stages.timed(result)

@@ -7,6 +7,7 @@ from typing import Any
 
 from stagepost.contract.model import Contract
 from stagepost.core.errors import StagepostError
+from stagepost.core.names import counted
 from stagepost.pipeline.ownership import Standing
 from stagepost.pipeline.plan import plan
 from stagepost.pipeline.publish import check_limits, publish_stored
@@ -139,7 +140,7 @@ def _with_source(result: RunResult, planned: RunResult) -> RunResult:
         table = tables.get(name, TableResult("succeeded"))
         differing = against.inserted + against.updated + against.deleted
         error = (
-            f"{differing:,} rows differ between the source and staging. `stagepost ingest --full` loads them."
+            f"The source and staging differ in {counted(differing, 'row')}. `stagepost ingest --full` mends that."
             if differing
             else f"Source rows that stand rejected, and so are not in staging: {against.rejected:,}."
             if against.error and against.loaded and against.rejected

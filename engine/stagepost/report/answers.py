@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyRelation
 
-from stagepost.core.names import identifier
+from stagepost.core.names import counted, identifier
 from stagepost.report.console import grid
 from stagepost.report.reject_rows import defused
 from stagepost.staging.convert import as_text
@@ -27,7 +27,7 @@ def write_table(rows: DuckDBPyRelation, stream: BinaryIO) -> None:
         width = max(map(len, cells)) if _is_number(str(kind)) else 0
         columns.append([cell.rjust(width) for cell in cells])
     header, *body = zip(*columns, strict=True)
-    count = f"{len(texts):,} row{'s' * (len(texts) != 1)}"
+    count = counted(len(texts), "row")
     more = f"The first {SHOWN_ROWS:,} rows. --format csv gives them all."
     text = "\n".join([*grid(header, body), "", more if len(texts) > SHOWN_ROWS else count, ""])
     stream.write(text.encode("utf-8"))

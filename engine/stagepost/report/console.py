@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import Any, TextIO
 
+from stagepost.core.names import counted
 from stagepost.report.listener import Listener
 from stagepost.report.results import COUNTS, RunResult, TableResult
 
@@ -100,9 +101,9 @@ def _api_totals(run: RunResult) -> list[str]:
     pages, tables = (sum(table.counters.get(name, 0) for table in endpoints) for name in ("pages", "tables"))
     totals = {"endpoint": len(endpoints), "item": items, "page": pages, "table": tables}
     rate = items / max(run.seconds, 0.01)
-    return [
-        f"{', '.join(f'{count:,} {what}' + 's' * (count != 1) for what, count in totals.items())}, {rate:,.0f} items/s."
-    ] * bool(endpoints)
+    return [f"{', '.join(counted(count, what) for what, count in totals.items())}, {rate:,.0f} items/s."] * bool(
+        endpoints
+    )
 
 
 def _counts(run: RunResult) -> list[str]:
@@ -139,5 +140,5 @@ def _sample(sample: Mapping[str, Any]) -> str:
 
 
 def _short(value: object) -> str:
-    text = "NULL" if value is None else str(value).replace("\n", "\\n")
+    text = "NULL" if value is None else "'NULL'" if value == "NULL" else str(value).replace("\n", "\\n")
     return text if len(text) <= 40 else f"{text[:37]}..."

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StagepostError, StoppedError
-from stagepost.core.names import FILE, INGESTED, LINE, MARK, ROW, identifier, string
+from stagepost.core.names import FILE, INGESTED, LINE, MARK, ROW, counted, identifier, string
 from stagepost.core.schema import Layout
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
 from stagepost.staging.adopt import NO_RAW_FORM
@@ -79,7 +79,7 @@ class StoredSource(Source):
                     if request.stop.is_set():
                         raise StoppedError
                     _land(state, pa.Table.from_batches([batch]), sink)
-        note = f"{unknown:,} rows stay as they are, as the raw form that they had in the source is not known."
+        note = f"{counted(unknown, 'row')} stayed unchanged, as the raw form that the source sent is not known."
         return Ending(complete=not unknown, memory=state.memory, notes=(note,) if unknown else ())
 
 

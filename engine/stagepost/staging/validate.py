@@ -7,7 +7,7 @@ that has rows, numbered by its place in the design's layouts.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from stagepost.core.names import RAW, identifier
+from stagepost.core.names import RAW, counted, identifier
 from stagepost.core.schema import Rule
 from stagepost.core.types import CLOCK_KINDS
 from stagepost.staging.design import Design
@@ -73,7 +73,7 @@ def validate(
     added, overtaken = apply_table_rules(work, design, typed, present, landing.rows)
     notes = defined.notes + _cut_stamps(work, design, types)
     if overtaken:
-        notes += (f"{overtaken:,} rows have their key in a later file too, whose row was taken.",)
+        notes += (f"{counted(overtaken, 'row')} gave way to a later file's row of the same key.",)
     raw = tuple(name for name in typed if name.startswith(RAW))
     return Checked(raw, types, children, failures + added, overtaken, notes)
 
