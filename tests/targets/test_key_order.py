@@ -8,6 +8,8 @@ from stagepost.pipeline.republish import republish
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.verify import verify
 from stagepost.staging import key_order
+from stagepost.staging.access import write_store
+from stagepost.staging.workspace import Workspace
 
 KEYS = random.Random(1).sample([(word, number) for word in ("a", "B", "é", "a b") for number in range(-50, 50)], 400)
 
@@ -53,3 +55,11 @@ def test_inserts_updates_and_deletes_all_arrive(any_target, load, versions):
     assert any_target.run(republish).ok
     assert any_target.rows("SELECT COUNT(*), SUM(v) FROM {t}") == [(versions, 200)]
     assert any_target.run(verify).ok
+
+
+def test_rows_that_pass_through_a_join_keep_their_order(project):
+    project.contract()
+    with write_store(project.load()) as store, Workspace(store, "t") as work:
+        work.table("t", "SELECT n FROM range(1_000_000) AS numbers (n) ORDER BY n")
+        batches = work.batches_in_order("FROM t ANTI JOIN range(0, 1_000_000, 50) AS bad (n) USING (n)", 8)
+        assert [n for batch in batches for n in batch["n"].to_pylist()] == [n for n in range(1_000_000) if n % 50]

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stagepost.core.names import FILE, INTERNAL, LINE, TEXT_OF_ROW
+from stagepost.core.threads import ahead
 from stagepost.staging.state import State
 
 _ADDED = {FILE: "source_file", LINE: "source_line", TEXT_OF_ROW: "malformed_text", "_sp_reasons": "rejection_reason"}
@@ -30,9 +32,10 @@ def write_rejects(file: BinaryIO, store: Path, state: State) -> None:
     with pq.ParquetFile(store / stored[0].path, pre_buffer=False) as rejects:
         names = [name for name in rejects.schema_arrow.names if not name.startswith(INTERNAL)]
         file.write(_lines(_header(names)))
-        for group in range(rejects.num_row_groups):
-            for rows in rejects.iter_batches(row_groups=[group]):
-                file.write(_lines(_cells(rows.filter(rows["_sp_reasons"].is_valid()), names)))
+        groups = (rows for at in range(rejects.num_row_groups) for rows in rejects.iter_batches(row_groups=[at]))
+        with closing(ahead(_cells(rows, names) for rows in groups)) as batches:
+            for cells in batches:
+                file.write(_lines(cells))
 
 
 def _header(names: Sequence[str]) -> list[pa.Array]:
@@ -42,6 +45,7 @@ def _header(names: Sequence[str]) -> list[pa.Array]:
 
 
 def _cells(rows: pa.RecordBatch, names: Sequence[str]) -> list[pa.Array]:
+    rows = rows.filter(rows["_sp_reasons"].is_valid())
     cells = [rows[name] for name in names]
     from_workbook = pc.match_substring_regex(rows[FILE], _WORKBOOK).fill_null(False)
     if pc.any(from_workbook).as_py():

@@ -1,11 +1,13 @@
 """Stores an extract's rejected rows, in the order in which they stood."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 
 import pyarrow as pa
 
 from stagepost.core.names import FILE
+from stagepost.core.threads import ahead
 from stagepost.staging.merge import Counts, exactly
 from stagepost.staging.relations import key_text
 from stagepost.staging.state import State
@@ -21,8 +23,11 @@ def write_rejects(work: Workspace, state: State, checked: Checked, counts: Count
     if not counts.rejected:
         return replace(state, files=state.files_with("rejects", None))
     file, rejected = work.new_file("rejects"), 0
-    with work.filling(file, [FILE, "_sp_reasons.list.element"]) as add:
-        for batch in _in_order(work, state.layout.key, checked):
+    with (
+        work.filling(file, [FILE, "_sp_reasons.list.element"]) as add,
+        closing(ahead(_in_order(work, state.layout.key, checked))) as batches,
+    ):
+        for batch in batches:
             add(batch)
             rejected += batch.num_rows - batch["_sp_reasons"].null_count
     file = work.sealed(exactly(counts.rejected, replace(file, rows=rejected)))
@@ -33,8 +38,8 @@ def write_rejects(work: Workspace, state: State, checked: Checked, counts: Count
 
 
 def _in_order(work: Workspace, key: tuple[str, ...], checked: Checked) -> Iterator[pa.RecordBatch]:
-    places = work.sql("validate/reject_places.sql", key=key, key_text=key_text(key), columns=checked.landed)
-    work.table("reject_places", places)
+    values = {"key": key, "key_text": key_text(key), "keys_repeat": checked.keys_repeat, "columns": checked.landed}
+    work.table("reject_places", work.sql("validate/reject_places.sql", **values))
     stretches = work.db.execute(
         "SELECT min(_sp_row), max(_sp_row), min(_sp_place), max(_sp_place), count(*) FROM reject_places "
         f"GROUP BY _sp_place // {work.store.memory // SHARE_OF_MEMORY} ORDER BY 3"

@@ -37,8 +37,8 @@ def referenced_column(name: str, reference: str, other: Layout) -> Column:
 
 def apply_table_rules(
     work: Workspace, design: Design, typed: Collection[str], present: str | None, rows: int
-) -> tuple[int, int]:
-    """Adds to `failures`. Gives how many it added, and how many rows are in `overtaken`."""
+) -> tuple[int, int, bool]:
+    """Adds to `failures`. Gives how many it added, how many rows are in `overtaken`, and whether keys repeat."""
     layout = design.layout
     failures = sum(_apply_file(work, layout, file) for file in rule_files(work.store.contract, layout.name))
     repeats = bool(layout.key) and _keys_repeat(work, layout, rows)
@@ -66,7 +66,7 @@ def apply_table_rules(
         overtaken = work.table("overtaken", work.sql("validate/overtaken.sql", key=layout.key)) if overtakes else 0
         added = sum(work.insert("failures", f"FROM (\n{one}\n) EXCEPT FROM failures") for one in within)
         if not added:
-            return failures, overtaken
+            return failures, overtaken, repeats
         failures += added
 
 

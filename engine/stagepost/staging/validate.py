@@ -34,6 +34,7 @@ class Checked:
     overtaken: int
     """How many good rows a later file replaces. They are listed in `overtaken`, and count as unchanged."""
     notes: tuple[str, ...]
+    keys_repeat: bool = False
 
 
 def validate(
@@ -70,12 +71,12 @@ def validate(
     rules = [*type_rules(layout, typed, required), *declared_rules(work, design), *limits.get(layout.name, ())]
     with blamed_on("A check or rule"):
         failures += work.insert("failures", work.sql("validate/rules.sql", rules=rules))
-    added, overtaken = apply_table_rules(work, design, typed, present, landing.rows)
+    added, overtaken, keys_repeat = apply_table_rules(work, design, typed, present, landing.rows)
     notes = defined.notes + _cut_stamps(work, design, types)
     if overtaken:
         notes += (f"{counted(overtaken, 'row')} gave way to a later file's row of the same key.",)
     raw = tuple(name for name in typed if name.startswith(RAW))
-    return Checked(raw, types, children, failures + added, overtaken, notes)
+    return Checked(raw, types, children, failures + added, overtaken, notes, keys_repeat)
 
 
 def _cut_stamps(work: Workspace, design: Design, types: Mapping[str, str]) -> tuple[str, ...]:

@@ -77,9 +77,8 @@ class Workspace:
             yield from reader
 
     def batches_in_order(self, select: str, row_bytes: int) -> Iterator[pa.RecordBatch]:
-        """Numbering the rows keeps the query on one thread. Several would shuffle them."""
-        for batch in self.batches(f"SELECT *, row_number() OVER () FROM (\n{select}\n)", row_bytes):
-            yield batch.remove_column(batch.num_columns - 1)
+        """A seeded sample of every row keeps the query on one thread. Several would shuffle the rows."""
+        return self.batches(f"FROM (\n{select}\n) USING SAMPLE 100 PERCENT (system, 1)", row_bytes)
 
     def write(self, kind: Kind, select: str, table: str | None = None) -> StoredFile:
         """Writes a file into the store. It is no part of the table until a committed state lists it."""
