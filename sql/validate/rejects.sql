@@ -1,11 +1,9 @@
--- One stretch of reject_places: each row as the source sent it, with where it stood and all its reasons, if it has any.
--- The range of row numbers only spares reading the others.
-WITH stretch AS (
-    FROM reject_places WHERE _sp_place BETWEEN getvariable('first_place') AND getvariable('last_place')
-), reasons AS (
-    SELECT _sp_row, list_sort(list_distinct(list(rule))) AS _sp_reasons
+-- One stretch of rejects_and_rivals: each row as the source sent it, with where it stood and all its reasons.
+{% set in_stretch %}_sp_row BETWEEN getvariable('first_row') AND getvariable('last_row'){% endset %}
+WITH reasons AS (
+    SELECT _sp_row, CASE WHEN count(*) = 1 THEN list(rule) ELSE list_sort(list_distinct(list(rule))) END AS _sp_reasons
     FROM failures
-    SEMI JOIN stretch USING (_sp_row)
+    WHERE {{ in_stretch }}
     GROUP BY _sp_row
 )
 SELECT
@@ -14,6 +12,6 @@ SELECT
     {% endfor %}
     _sp_file, _sp_line, _sp_reject, _sp_text, _sp_reasons, _sp_key
 FROM landed
-JOIN (FROM stretch LEFT JOIN reasons USING (_sp_row)) USING (_sp_row)
-WHERE _sp_row BETWEEN getvariable('first_row') AND getvariable('last_row')
-ORDER BY _sp_place
+JOIN (FROM rejects_and_rivals LEFT JOIN reasons USING (_sp_row)) USING (_sp_row)
+WHERE {{ in_stretch }}
+ORDER BY _sp_row

@@ -41,7 +41,7 @@ def write_rejects(file: BinaryIO, store: Path, state: State) -> None:
 def _header(names: Sequence[str]) -> list[pa.Array]:
     """A mended reject file may be loaded again, and then its added columns must not hide the new ones."""
     own = [f"{name} (in source)" if name.casefold() in _ADDED.values() else name for name in names]
-    return [pa.array([name], pa.string()) for name in (*own, *_ADDED.values())]
+    return [defused(pa.array([name], pa.string())) for name in (*own, *_ADDED.values())]
 
 
 def _cells(rows: pa.RecordBatch, names: Sequence[str]) -> list[pa.Array]:
@@ -51,13 +51,14 @@ def _cells(rows: pa.RecordBatch, names: Sequence[str]) -> list[pa.Array]:
     if pc.any(from_workbook).as_py():
         # The workbook reader marks a real fraction with E0, which the sheet never showed.
         cells = [pc.if_else(from_workbook, pc.replace_substring_regex(c, r"^(-?\d+\.\d+)E0$", r"\1"), c) for c in cells]
-    return [*cells, rows[FILE], rows[LINE], rows[TEXT_OF_ROW], pc.binary_join(rows["_sp_reasons"], "; ")]
+    cells += [rows[FILE], rows[LINE], rows[TEXT_OF_ROW], pc.binary_join(rows["_sp_reasons"], "; ")]
+    return [defused(column) for column in cells]
 
 
 def _lines(columns: Sequence[pa.Array]) -> pa.Buffer:
     from pyarrow import csv
 
-    table = pa.table({str(at): defused(column) for at, column in enumerate(columns)})
+    table = pa.table({str(at): column for at, column in enumerate(columns)})
     text = pa.BufferOutputStream()
     csv.write_csv(table, text, csv.WriteOptions(include_header=False, eol="\r\n"))
     return text.getvalue()
@@ -67,7 +68,9 @@ def defused(cells: pa.Array) -> pa.Array:
     """The cells with an apostrophe before anything that a spreadsheet would take for a formula."""
     if cells.type != pa.string():
         return cells
-    if not pc.any(pc.match_substring_regex(cells, f"{_FORMULA}|{_FORMULA_AFTER_SPLIT}")).as_py():
+    text = bytes(cells.buffers()[2] or b"")
+    has_a_sign = any(sign in text for sign in b"=@+-")
+    if not (has_a_sign and pc.any(pc.match_substring_regex(cells, f"{_FORMULA}|{_FORMULA_AFTER_SPLIT}")).as_py()):
         return cells
     cells = pc.replace_substring_regex(cells, _FORMULA_AFTER_SPLIT, r"\1'\2")
     return pc.if_else(pc.match_substring_regex(cells, _FORMULA), pc.binary_join_element_wise("'", cells, ""), cells)

@@ -1,4 +1,4 @@
-"""Stores an extract's rejected rows, in the order in which they stood."""
+"""Stores an extract's rejected rows, in the order in which they were read."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -15,7 +15,7 @@ from stagepost.staging.validate import Checked
 from stagepost.staging.workspace import Workspace
 
 SHARE_OF_MEMORY = 12
-"""What one sort may hold. One that has to spill runs out of memory on wide rows."""
+"""The size of a stretch. A sort can hold two, but one that has to spill runs out of memory on wide rows."""
 
 
 def write_rejects(work: Workspace, state: State, checked: Checked, counts: Counts) -> State:
@@ -25,7 +25,7 @@ def write_rejects(work: Workspace, state: State, checked: Checked, counts: Count
     file, rejected = work.new_file("rejects"), 0
     with (
         work.filling(file, [FILE, "_sp_reasons.list.element"]) as add,
-        closing(ahead(_in_order(work, state.layout.key, checked))) as batches,
+        closing(ahead(_in_order(work, state, checked, counts.read))) as batches,
     ):
         for batch in batches:
             add(batch)
@@ -37,15 +37,16 @@ def write_rejects(work: Workspace, state: State, checked: Checked, counts: Count
     return replace(state, files=state.files_with("rejects", file))
 
 
-def _in_order(work: Workspace, key: tuple[str, ...], checked: Checked) -> Iterator[pa.RecordBatch]:
-    values = {"key": key, "key_text": key_text(key), "keys_repeat": checked.keys_repeat, "columns": checked.landed}
-    work.table("reject_places", work.sql("validate/reject_places.sql", **values))
-    stretches = work.db.execute(
-        "SELECT min(_sp_row), max(_sp_row), min(_sp_place), max(_sp_place), count(*) FROM reject_places "
-        f"GROUP BY _sp_place // {work.store.memory // SHARE_OF_MEMORY} ORDER BY 3"
-    ).fetchall()
-    select, done = work.sql("validate/rejects.sql", columns=checked.landed), 0
-    for first_row, last_row, first_place, last_place, rows in stretches:
-        work.set(first_row=first_row, last_row=last_row, first_place=first_place, last_place=last_place)
-        yield from work.batches(select, (last_place - done) // rows)
-        done = last_place
+def _in_order(work: Workspace, state: State, checked: Checked, read: int) -> Iterator[pa.RecordBatch]:
+    key, room = state.layout.key, work.store.memory // SHARE_OF_MEMORY
+    values = {"key": key, "key_text": key_text(key), "keys_repeat": checked.keys_repeat}
+    work.table("rejects_and_rivals", work.sql("validate/rejects_and_rivals.sql", **values))
+    if read * state.row_bytes <= 2 * room:
+        stretches = [work.row(f"SELECT min(_sp_row), max(_sp_row), {state.row_bytes} FROM rejects_and_rivals")]
+    else:
+        cut = work.sql("validate/reject_stretches.sql", columns=checked.landed, most_bytes=room)
+        stretches = work.db.execute(cut).fetchall()
+    select = work.sql("validate/rejects.sql", columns=checked.landed)
+    for first_row, last_row, row_bytes in stretches:
+        work.set(first_row=first_row, last_row=last_row)
+        yield from work.batches(select, row_bytes)

@@ -31,8 +31,8 @@ def no_rows(columns: Mapping[str, str]) -> str:
 
 
 def key_text(key: Iterable[str]) -> str:
-    """A typed row's key as a list of text, by which a rejected row finds its held version."""
-    return f"[{', '.join(f'CAST({name} AS VARCHAR)' for name in map(identifier, key))}]::VARCHAR[]"
+    """A typed row's key as text, by which a rejected row finds its held version."""
+    return f"[{', '.join(f'CAST({name} AS VARCHAR)' for name in map(identifier, key))}]::VARCHAR"
 
 
 def stored_types(layout: Layout, names: Iterable[str] | None = None) -> dict[str, str]:
@@ -83,7 +83,7 @@ class Relations:
             "_sp_reject": "VARCHAR",
             "_sp_text": "VARCHAR",
             "_sp_reasons": "VARCHAR[]",
-            "_sp_key": "VARCHAR[]",
+            "_sp_key": "VARCHAR",
         }
         return self.read(self.state.stored("rejects"), columns | places)
 
