@@ -7,12 +7,13 @@ WITH sized AS (
         {% endfor %}
     ])::BIGINT, 0) AS bytes
     FROM landed
-)
-SELECT min(_sp_row), max(_sp_row), avg(bytes)::BIGINT
-FROM (
-    SELECT *, sum(bytes) OVER (ORDER BY _sp_row ROWS UNBOUNDED PRECEDING) // {{ most_bytes }} AS stretch
+), runs AS (
+    SELECT min(_sp_row) AS first_row, max(_sp_row) AS last_row, sum(bytes)::BIGINT AS bytes, count(*) AS size
     FROM sized
     SEMI JOIN rejects_and_rivals USING (_sp_row)
+    GROUP BY _sp_row // 32
 )
+SELECT min(first_row), max(last_row), sum(bytes) // sum(size)
+FROM (SELECT *, sum(bytes) OVER (ORDER BY first_row) // {{ most_bytes }} AS stretch FROM runs)
 GROUP BY stretch
 ORDER BY 1

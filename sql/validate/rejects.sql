@@ -14,4 +14,4 @@ SELECT
 FROM landed
 JOIN (FROM rejects_and_rivals LEFT JOIN reasons USING (_sp_row)) USING (_sp_row)
 WHERE {{ in_stretch }}
-ORDER BY _sp_row
+ORDER BY _sp_file_end, _sp_line, _sp_row

@@ -1,9 +1,11 @@
-"""Rejected rows take memory by the stretch, however many and however wide they are."""
+"""Rejected rows are listed in order, and take memory by the stretch, however many and however wide they are."""
 
 import csv
 
 import pytest
 
+from stagepost.pipeline.ingest import ingest
+from stagepost.pipeline.replay import replay
 from stagepost.staging import rejects
 from tests.support.project import counts
 
@@ -12,12 +14,12 @@ COLUMNS = {"id": {"type": "int"}, "n": {"type": "int"}, "body": {"type": "text"}
 
 def load(project, **sections):
     project.contract({"t": {"from": "*.csv", "key": "id", "columns": COLUMNS}}, source={"path": "."}, **sections)
-    table = project.ingest()["t"]
+    return project.ingest()["t"], listed(project)
+
+
+def listed(project):
     with (project.folder / "output/job/invalid/t_invalid.csv").open(encoding="utf-8-sig", newline="") as file:
-        places = [
-            (row["source_file"], int(row["source_line"]), row["rejection_reason"]) for row in csv.DictReader(file)
-        ]
-    return table, places
+        return [(row["source_file"], int(row["source_line"]), row["rejection_reason"]) for row in csv.DictReader(file)]
 
 
 def test_rejects_that_are_sorted_in_stretches_keep_the_order_of_their_files_and_lines(project, monkeypatch):
@@ -50,3 +52,11 @@ def test_rejected_rows_may_be_far_wider_than_the_others(project):
         file.writelines(f"{at},1,x\n" if at % 40 else f"{at},x,{f'{at:08}' * 5_000}\n" for at in range(240_000))
     table, places = load(project, memory_limit="400MB")
     assert (table.inserted, [line for _, line, _ in places]) == (234_000, list(range(2, 240_000, 40)))
+
+
+def test_rejected_lines_of_json_are_listed_by_line_whether_or_not_they_parse(project):
+    project.write("t.jsonl", '{"id": 1, "n": 0}\nnope\n{"id": 2, "n": 0}\n{"id": 3, "n": 1}\n')
+    project.contract({"t": {"from": "t.jsonl", "key": "id", "rules": {"positive": "n > 0"}}}, source={"path": "."})
+    for job in (ingest, replay):
+        assert project.run(job).ok
+        assert [line for _, line, _ in listed(project)] == [1, 2, 3]
