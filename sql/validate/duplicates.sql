@@ -9,7 +9,7 @@ FROM (
         {% endfor %}
     ]))) AS _sp_digest
     FROM typed
-    SEMI JOIN repeated_keys USING ({{ key | names }})
+    SEMI JOIN (FROM repeated_keys WHERE hash({{ key | names }}) % {{ parts }} = getvariable('part')) USING ({{ key | names }})
     WHERE _sp_reject IS NULL
 )
 WINDOW same_key AS (PARTITION BY {{ (key + scope) | names }})

@@ -55,3 +55,12 @@ def test_rows_of_one_key_are_exact_repeats_only_if_every_value_is_equal(project,
     project.contract({"t": {"key": "id"}})
     assert project.run().tables["t"].failures == {"duplicate_id": 3}
     assert project.rows("SELECT id FROM t") == [(2,)]
+
+
+def test_repeated_keys_that_are_judged_a_part_at_a_time_are_each_judged_once(project, monkeypatch):
+    monkeypatch.setattr(table_rules, "BYTES_FOR_A_REPEATED_KEY", 100 << 20)
+    project.source("CREATE TABLE t (id INT, v INT)")
+    project.source("INSERT INTO t VALUES (?, ?)", [(key, copy * (key % 2)) for key in range(60) for copy in (0, 1)])
+    project.contract({"t": {"key": "id"}})
+    assert project.run().tables["t"].failures == {"duplicate_id": 90}
+    assert project.rows("SELECT id FROM t ORDER BY id") == [(key,) for key in range(0, 60, 2)]

@@ -16,6 +16,8 @@ from stagepost.staging.typed import GIVEN
 from stagepost.staging.workspace import Workspace
 
 MOST_BITS = 200_000_000
+BYTES_FOR_A_REPEATED_KEY = 500
+"""What judging its rows takes of the memory limit. Millions of keys are judged a part at a time."""
 
 
 def referenced_table(reference: str, tables: Iterable[str]) -> str | None:
@@ -41,15 +43,17 @@ def apply_table_rules(
     """Adds to `failures`. Gives how many it added, how many rows are in `overtaken`, and whether keys repeat."""
     layout = design.layout
     failures = sum(_apply_file(work, layout, file) for file in rule_files(work.store.contract, layout.name))
-    repeats = bool(layout.key) and _keys_repeat(work, layout, rows)
+    repeats = _repeated_keys(work, layout, rows) if layout.key else 0
     compared = [column.name for column in layout.columns if column.compared]
     scope = (FILE,) if layout.load == "upsert" else ()
     if repeats:
         rule, same = f"duplicate_{'_'.join(layout.key)}", compared + [name for name in typed if name.startswith(GIVEN)]
-        failures += work.insert(
-            "failures", work.sql("validate/duplicates.sql", rule=rule, key=layout.key, compared=same, scope=scope)
-        )
-    overtakes = repeats and bool(scope)
+        parts = -(-repeats * BYTES_FOR_A_REPEATED_KEY // work.store.memory)
+        select = work.sql("validate/duplicates.sql", rule=rule, key=layout.key, compared=same, scope=scope, parts=parts)
+        for part in range(parts):
+            work.set(part=part)
+            failures += work.insert("failures", select)
+    overtakes = bool(repeats and scope)
     within = []
     for name, declared in design.declared.items():
         if declared.references:
@@ -66,12 +70,12 @@ def apply_table_rules(
         overtaken = work.table("overtaken", work.sql("validate/overtaken.sql", key=layout.key)) if overtakes else 0
         added = sum(work.insert("failures", f"FROM (\n{one}\n) EXCEPT FROM failures") for one in within)
         if not added:
-            return failures, overtaken, repeats
+            return failures, overtaken, bool(repeats)
         failures += added
 
 
-def _keys_repeat(work: Workspace, layout: Layout, rows: int) -> bool:
-    """If they do, they are left in `repeated_keys`."""
+def _repeated_keys(work: Workspace, layout: Layout, rows: int) -> int:
+    """How many there are. They are left in `repeated_keys`."""
     key = layout.column(layout.key[0])
     if len(layout.key) == 1 and key.type.kind in INTEGER_DIGITS and rows >= MANY_ROWS:
         least, greatest = work.row(f"SELECT min({identifier(key.name)}), max({identifier(key.name)}) FROM typed")
@@ -79,9 +83,9 @@ def _keys_repeat(work: Workspace, layout: Layout, rows: int) -> bool:
             stored = key.type.stored_as
             work.set(least_key=f"CAST('{least}' AS {stored})", greatest_key=f"CAST('{greatest}' AS {stored})")
             if work.row(work.sql("validate/distinct_integers.sql", key=key.name))[0]:
-                return False
+                return 0
     select = work.sql("validate/repeated_keys.sql", key=layout.key, many=rows >= MANY_ROWS)
-    return bool(work.table("repeated_keys", select))
+    return work.table("repeated_keys", select)
 
 
 def _define_outcome(work: Workspace, layout: Layout, present: str | None) -> None:
