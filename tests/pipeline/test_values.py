@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stagepost.staging import merge
 from tests.support.project import Project, counts
 
 
@@ -152,3 +153,34 @@ def test_rows_too_wide_for_a_join_to_hold_are_still_compared_exactly(project, ke
     project.ingest()
     project.source("UPDATE t SET body = body || 'x' WHERE id = 1; UPDATE t SET bytes = X'' WHERE id = 2")
     assert project.ingest()["t"].unchanged == rows - 2
+
+
+def test_rows_that_are_wide_by_hundreds_of_short_texts_are_compared_within_the_memory_limit(project):
+    project.source(f"CREATE TABLE t (id INT PRIMARY KEY, {', '.join(f'c{at} TEXT' for at in range(200))})")
+    numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 12000)"
+    project.source(f"{numbers} INSERT INTO t SELECT i, {', '.join(f'i + {at}' for at in range(200))} FROM n")
+    project.contract(memory_limit="400MB")
+    project.ingest()
+    project.source("UPDATE t SET c199 = 'x' WHERE id = 7")
+    assert counts(project.ingest()["t"]) == (12_000, 0, 0, 1, 11_999, 0)
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_the_digest_of_a_wide_row_changes_when_a_value_moves_or_empties(project, monkeypatch, key):
+    monkeypatch.setattr(merge, "ROWS_THAT_A_JOIN_NEEDS", 1 << 40)
+    pairs = [
+        (("ab", "c", None), ("a", "bc", None)),
+        (("a", None, None), (None, "a", None)),
+        (("", "a", None), (None, "a", None)),
+        (("a;1;b", None, None), ("a", "b;;", None)),
+        (("a", "b", b""), ("a", "b", None)),
+        (("x" * 2000, "", b"1"), ("x" * 1999 + "y", "", b"1")),
+        (("same", None, b"1"), ("same", None, b"1")),
+    ]
+    project.source(f"CREATE TABLE t (id INT {key}, a TEXT, b TEXT, c BLOB)")
+    project.contract()
+    for side in (0, 1):
+        project.source("DELETE FROM t")
+        project.source("INSERT INTO t VALUES (?, ?, ?, ?)", [(at, *pair[side]) for at, pair in enumerate(pairs)])
+        table = project.ingest(force=True)["t"]
+    assert table.unchanged == 1

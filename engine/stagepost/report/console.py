@@ -101,9 +101,8 @@ def _api_totals(run: RunResult) -> list[str]:
     pages, tables = (sum(table.counters.get(name, 0) for table in endpoints) for name in ("pages", "tables"))
     totals = {"endpoint": len(endpoints), "item": items, "page": pages, "table": tables}
     rate = items / max(run.seconds, 0.01)
-    return [f"{', '.join(counted(count, what) for what, count in totals.items())}, {rate:,.0f} items/s."] * bool(
-        endpoints
-    )
+    listed = ", ".join(counted(count, what) for what, count in totals.items())
+    return [f"{listed}, {rate:,.0f} items/s."] if endpoints else []
 
 
 def _counts(run: RunResult) -> list[str]:

@@ -59,10 +59,9 @@ class StoredSource(Source):
             line = f"CASE WHEN {_from_other_columns(self.store, state)} THEN {NO_RAW_FORM} ELSE {LINE} END"
             work.view("landed_versions", f"SELECT * REPLACE ({line} AS {LINE}) FROM ({relations.landed()})")
             names = [column.name for column in table.columns]
-            work.view(
-                "all_rejects", f"SELECT *, row_number() OVER () AS _sp_place FROM ({relations.rejects_and_rivals()})"
-            )
             appends, keyed = state.layout.load == "append", bool(state.layout.key)
+            place = ", row_number() OVER () AS _sp_place" * appends
+            work.view("all_rejects", f"SELECT *{place} FROM ({relations.rejects_and_rivals()})")
             may_be_held = appends and not keyed
             standing = work.sql("merge/unheld_rejects.sql", columns=names) if may_be_held else "FROM all_rejects"
             work.view("standing_rejects", standing)

@@ -8,6 +8,7 @@ from stagepost.core.errors import StagepostError
 from stagepost.core.names import FILE, identifier, string
 from stagepost.core.schema import Layout
 from stagepost.staging.compact import compact
+from stagepost.staging.relations import stored_types
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State, StoredFile
 from stagepost.staging.stretches import compare_in_stretches
@@ -93,13 +94,15 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
 
 def _fill_compared(work: Workspace, state: State, columns: list[str], read: int, policy: Policy) -> None:
     layout = state.layout
+    long = {name: kind for name, kind in stored_types(layout, columns).items() if kind in ("VARCHAR", "BLOB")}
+    if is_wide := long and state.row_bytes * ROWS_THAT_A_JOIN_NEEDS > work.store.memory:
+        columns = [*(name for name in columns if name not in long), "_sp_digest"]
     if layout.key:
         comparison = work.sql("merge/compare_by_key.sql", key=layout.key, compared=columns)
     else:
         file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
         comparison = work.sql("merge/compare_by_values.sql", compared=columns or layout.names, file=file)
-    long = [name for name in columns if layout.column(name).type.stored_as in ("VARCHAR", "BLOB")]
-    if long and state.row_bytes * ROWS_THAT_A_JOIN_NEEDS > work.store.memory:
+    if is_wide:
         work.table("compared", work.sql("merge/compare_wide_rows.sql", long=long, comparison=comparison))
     elif compare_in_stretches(work, state, comparison, read):
         return
