@@ -3,11 +3,9 @@
 -- Rows are told apart by their SHA-256, because a window over whole rows runs out of memory.
 SELECT _sp_row, {{ rule | text }} AS rule
 FROM (
-    SELECT _sp_row, _sp_file, {{ key | names }}, unhex(sha256(to_json([
-        {% for name in compared %}
-        CAST({{ name | name }} AS VARCHAR),
-        {% endfor %}
-    ]))) AS _sp_digest
+    SELECT _sp_row, _sp_file, {{ key | names }}, unhex(
+{{ digest }}
+    ) AS _sp_digest
     FROM typed
     SEMI JOIN (FROM repeated_keys WHERE hash({{ key | names }}) % {{ parts }} = getvariable('part')) USING ({{ key | names }})
     WHERE _sp_reject IS NULL

@@ -103,7 +103,8 @@ def _fill_compared(work: Workspace, state: State, columns: list[str], read: int,
         file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
         comparison = work.sql("merge/compare_by_values.sql", compared=columns or layout.names, file=file)
     if is_wide:
-        work.table("compared", work.sql("merge/compare_wide_rows.sql", long=long, comparison=comparison))
+        digest = work.sql("merge/row_digest.sql", columns=long)
+        work.table("compared", work.sql("merge/compare_wide_rows.sql", long=long, digest=digest, comparison=comparison))
     elif compare_in_stretches(work, state, comparison, read):
         return
     elif policy.read_by in columns and state.current_rows >= MANY_ROWS:

@@ -11,6 +11,7 @@ from stagepost.staging.convert import convert
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on
 from stagepost.staging.project_sql import RuleFile, rule_files
+from stagepost.staging.relations import stored_types
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.typed import GIVEN
 from stagepost.staging.workspace import Workspace
@@ -47,9 +48,11 @@ def apply_table_rules(
     compared = [column.name for column in layout.columns if column.compared]
     scope = (FILE,) if layout.load == "upsert" else ()
     if repeats:
-        rule, same = f"duplicate_{'_'.join(layout.key)}", compared + [name for name in typed if name.startswith(GIVEN)]
+        given = {name: "BOOLEAN" for name in typed if name.startswith(GIVEN)}
+        digest = work.sql("merge/row_digest.sql", columns=stored_types(layout, compared) | given)
+        rule = f"duplicate_{'_'.join(layout.key)}"
         parts = -(-repeats * BYTES_FOR_A_REPEATED_KEY // work.store.memory)
-        select = work.sql("validate/duplicates.sql", rule=rule, key=layout.key, compared=same, scope=scope, parts=parts)
+        select = work.sql("validate/duplicates.sql", rule=rule, key=layout.key, digest=digest, scope=scope, parts=parts)
         for part in range(parts):
             work.set(part=part)
             failures += work.insert("failures", select)
