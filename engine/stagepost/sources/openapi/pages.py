@@ -125,7 +125,8 @@ class Pages:
                 if past_the_end or (is_probe and error.status in (400, 404, 416, 422)):
                     return
                 raise
-            repeats = len(following.items) and self._signature(following) in seen
+            signature = self._signature(following)
+            repeats = len(following.items) and signature in seen
             if is_probe and (repeats or not len(following.items)):
                 return
             if repeats and (mark.paging.style, mark.paging.first_page, mark.position) == ("page", None, 1):
@@ -139,7 +140,7 @@ class Pages:
             if is_probe and page.total == len(page.items):
                 onward = page.next and replace(page.next, paging=replace(mark.paging, total=()))
                 page = replace(page, total=None, next=onward)
-            seen.add(self._signature(page))
+            seen.add(signature)
             empty = 0 if len(page.items) else empty + 1
             yield page
 

@@ -69,7 +69,7 @@ class Scan:
         with closing(self.pages), closing(self.unpacker.parser):
             # Fetching, hashing and unpacking each have a thread.
             batches = ahead(self._batches(self._start()))
-            hashed = ahead((items, content_hashes(items)) for items in batches)
+            hashed = ahead((items, content_hashes(items)) for items in map(pa.concat_arrays, batches))
             with closing(batches), closing(hashed):
                 try:
                     for items, hashes in hashed:
@@ -90,19 +90,19 @@ class Scan:
                 self.resumed = None
         return self.described.first if self.described.first and self.since is None else self.pages.first()
 
-    def _batches(self, first: Page) -> Iterator[pa.Array]:
+    def _batches(self, first: Page) -> Iterator[list[pa.Array]]:
         held: list[pa.Array] = []
         rows = size = 0
         for items in self._items(first):
             for start in range(0, len(items), self.request.chunksize):
                 part = items.slice(start, self.request.chunksize)
                 if held and (size >= UNPACKED_AT_ONCE or rows + len(part) > self.request.chunksize):
-                    yield pa.concat_arrays(held)
+                    yield held
                     held, rows, size = [], 0, 0
                 held.append(part)
                 rows, size = rows + len(part), size + part.nbytes
         if held:
-            yield pa.concat_arrays(held)
+            yield held
 
     def _items(self, first: Page) -> Iterator[pa.Array]:
         """Each page's items, until the list, the limit or the server gives out."""

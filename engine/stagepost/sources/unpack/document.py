@@ -40,7 +40,7 @@ def prepared(data: bytes) -> bytes:
     escapes = _escapes(data)
     if _too_deep(re.sub(rb'\\[\\"]', b"", data) if b'\\"' in escapes else data):
         raise StagepostError(f"it is nested more than {MAX_NESTING} levels deep")
-    if b":" + b"0" * 17 in data.translate(_DIGITS):
+    if data.translate(_DIGITS).rfind(b":" + b"0" * 17) >= 0:
         data = _STRING_OR_FRACTION.sub(_kept_exact, data)
     if b"\\ud" in escapes or b"\\uD" in escapes:
         data = _ESCAPE.sub(lambda match: BROKEN_MARK.encode("utf-8") + match[1] if match[1] else match[0], data)

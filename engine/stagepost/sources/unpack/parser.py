@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from threading import Lock
 from typing import Any
 
@@ -19,6 +19,7 @@ Piece = Any
 MAX_KEYS = 200
 PARSED_AT_ONCE = 128 << 10
 """Bytes of JSON. Parsing takes several times as much, which then stays in the processor's cache and is used again."""
+_QUERIES_KEPT = 128
 _SAMPLE_ROWS = (32, 512, 4_096)
 _TEXT = "JSON"
 _LIST = [_TEXT]
@@ -31,6 +32,15 @@ JSON_NULL = pa.scalar("null", pa.string())
 def _engine() -> duckdb.DuckDBPyConnection:
     """It holds no data, and is slow to start. Each query runs on the thread that asks."""
     return duckdb.connect(config={"autoinstall_known_extensions": False, "enable_external_access": False, "threads": 1})
+
+
+class _Feed:
+    """The texts that a query reads. They are swapped for each use, since setting a query up costs more than a page."""
+
+    rows = pa.schema({"j": pa.string()}).empty_table()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.rows.__arrow_c_stream__()
 
 
 class Parser:
@@ -46,6 +56,8 @@ class Parser:
         # Each query is one expression over one column, and there is one for every page.
         self._connection.execute("PRAGMA disable_optimizer")
         self._structures: dict[Path, dict[str, Any]] = {}
+        self._feed = _Feed()
+        self._relation = lru_cache(_QUERIES_KEPT)(self._connection.from_arrow(self._feed).project)
 
     def close(self) -> None:
         self._connection.close()
@@ -87,8 +99,8 @@ class Parser:
 
     def _query(self, expression: str, texts: pa.Array) -> duckdb.DuckDBPyRelation:
         rows = pa.table({"j": texts})
-        pieces = pa.Table.from_batches(rows.to_batches(_rows_at_once(texts)), rows.schema)
-        return self._connection.from_arrow(pieces).project(expression)
+        self._feed.rows = pa.Table.from_batches(rows.to_batches(_rows_at_once(texts)), self._feed.rows.schema)
+        return self._relation(expression)
 
     def _members_one_by_one(self, objects: pa.Array, most: int) -> dict[str, Piece] | None:
         """Slower, but it takes any keys: empty ones, repeated ones, and those that differ only in case."""
