@@ -10,6 +10,7 @@ from threading import Lock
 import pyarrow as pa
 
 from stagepost.core.errors import RefusedDataError
+from stagepost.core.names import string
 from stagepost.core.threads import ahead
 from stagepost.databases.mysql import MySQL
 from stagepost.databases.mysql_types import base_name
@@ -76,9 +77,7 @@ class Loader:
 
 def _pieces(step: Step) -> Generator[pa.LargeBinaryArray]:
     """The step's rows, each as `(1,'a'),`. The next batch is made while this one is sent."""
-    row = (
-        "concat('(', " + ", ',', ".join(f"coalesce({_literal(placed)}, 'NULL')" for placed in step.columns) + ", '),')"
-    )
+    row = "concat('(', " + ", ',', ".join(map(_literal, step.columns)) + ", '),')"
     with closing(ahead(step.read([row]))) as batches:
         yield from (batch.column(0).cast(pa.large_binary()) for batch in batches)
 
@@ -99,15 +98,18 @@ def load_fields(columns: Sequence[Placed], quote: Callable[[str], str]) -> dict[
 
 
 def _literal(placed: Placed) -> str:
+    """Arguments for concat, which passes over NULL. Joining them any sooner would copy each value once more."""
     value, kind = placed.value, placed.held.type
     if kind.kind == "bool":
-        return f"CASE {value} WHEN true THEN '1' WHEN false THEN '0' END"
+        return f"CASE {value} WHEN true THEN '1' WHEN false THEN '0' ELSE 'NULL' END"
     if kind.is_number:
-        return f"CAST({value} AS VARCHAR)"
+        return f"coalesce(CAST({value} AS VARCHAR), 'NULL')"
+    opening, text = "'", f"CAST({value} AS VARCHAR)"
     if kind.kind == "binary":
-        return f"'X''' || hex({value}) || ''''"
-    if kind.is_text:
-        return rf"'''' || replace(replace({value}, '\', '\\'), '''', '\''') || ''''"
-    if kind.kind == "timestamptz":
-        value = f"make_timestamp(epoch_us({value}))"
-    return f"'''' || CAST({value} AS VARCHAR) || ''''"
+        opening, text = "X'", f"hex({value})"
+    elif kind.kind == "timestamptz":
+        text = f"CAST(make_timestamp(epoch_us({value})) AS VARCHAR)"
+    elif kind.is_text:
+        escaped = rf"replace(replace({value}, '\', '\\'), '''', '\''')"
+        text = rf"if(contains({value}, '\') OR contains({value}, ''''), {escaped}, {value})"
+    return f"if({value} IS NULL, 'NULL', {string(opening)}), {text}, if({value} IS NULL, '', '''')"
