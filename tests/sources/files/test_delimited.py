@@ -85,6 +85,8 @@ def among_plain_rows(names: str) -> str:
     [
         ("Łódź|Gdańsk|Wrocław|Poznań|Białystok", "cp1250"),
         ("Dvořák|Jiří Černý|Kateřina Němcová|Růžička", "cp1250"),
+        ("Šempeter-Vrtojba|Vevčani|Tržič", "cp1250"),
+        ("Sunamgandź|tadżycki|dinar jordański", "cp1250"),
         ("Москва|Санкт-Петербург", "cp1251"),
         ("Νίκος Παπαδόπουλος|Αθήνα", "cp1253"),
     ],
@@ -110,6 +112,11 @@ def test_another_code_page_is_named_and_not_read_as_western(tmp_path: Path, name
 )
 def test_western_names_need_no_encoding(tmp_path: Path, names: str) -> None:
     assert read_bytes(tmp_path, among_plain_rows(names).encode("cp1252")).column("name")[40:] == names.split("|")
+
+
+def test_a_word_that_fits_two_code_pages_is_shown_in_both(tmp_path: Path) -> None:
+    with pytest.raises(StagepostError, match="cp1250` gives 'Dvořák', and `encoding: cp1252` gives 'Dvoøák'"):
+        read_bytes(tmp_path, among_plain_rows("Novák|Dvořák|Jiří Černý|Kateřina").encode("cp1250"))
 
 
 def test_a_short_utf8_file_with_a_stray_byte_is_not_read_as_western(tmp_path: Path) -> None:

@@ -9,9 +9,7 @@ from stagepost.core.errors import StagepostError
 from stagepost.sources.files.base import MAX_ROW_BYTES, File
 
 FIRST_BLOCK_BYTES = 256 << 10
-CLEAR_LEAD = 1.25
-"""How far chardet must rate another encoding above Windows-1252. Below that, it often leads for Western names too."""
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+_WORD = re.compile(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,20}")
 _UTF8_ACCENT = re.compile(rb"[\xc2\xc3][\x80-\xbf]")
 _LONG_ASCII = re.compile(rb"([\x01-\x7f]{20})[\x01-\x7f]*([\x01-\x7f]{20})")
 
@@ -43,36 +41,35 @@ class Text:
                 if decoder is None and data.isascii() and (number or b"\0" not in data[:4]):
                     yield data
                     continue
-                decoder = decoder or codecs.getincrementaldecoder(self._detect(data, number))()
+                decoder = decoder or codecs.getincrementaldecoder(self._detect(data))()
                 try:
                     text = decoder.decode(data, final=not data)
                 except UnicodeError as error:
                     raise self._unreadable(error) from None
                 yield (text if number else text.removeprefix("\ufeff")).encode("utf-8")
 
-    def _detect(self, data: bytes, number: int) -> str:
+    def _detect(self, data: bytes) -> str:
+        """Short texts in other 8-bit encodings are too easily taken for one another, so those have to be named."""
         import chardet
 
-        first = _BEYOND_ASCII.search(data)
-        start = max(first.start() - 1000, 0) if first and (number or b"\0" not in data[:4]) else 0
         # Ids and dates say nothing of the encoding, and would drown the few words that do.
+        start = max(len(data) - len(data.lstrip(bytes(range(1, 128)))) - 100, 0)
         sample = _LONG_ASCII.sub(rb"\1\2", data[start : start + FIRST_BLOCK_BYTES])
-        guesses = chardet.detect_all(sample, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
-        rated = {codecs.lookup(one["encoding"]).name: one["confidence"] for one in guesses if one["encoding"]}
-        best = next(iter(rated), None)
-        if best is None:
+        found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+        if found is None:
             raise StagepostError(f"{self.file.label} does not look like text. Save it as UTF-8, or set `encoding`.")
-        if best.startswith("utf"):
+        if (best := codecs.lookup(found).name).startswith("utf"):
             return best
-        is_alike = sample.decode(best, "replace") == sample.decode("cp1252", "replace")
-        if not is_alike and rated[best] > rated.get("cp1252", 0) * CLEAR_LEAD:
-            raise StagepostError(
-                f"{self.file.label} is not UTF-8, and looks more like {best} than Windows-1252 (cp1252). "
-                f"Save it as UTF-8, or set `encoding`, as in `encoding: {best}`."
-            )
-        if _UTF8_ACCENT.search(sample):  # chardet takes UTF-8 with one stray byte for Windows-1252.
+        if _UTF8_ACCENT.search(sample):  # chardet takes UTF-8 with one stray byte for an 8-bit encoding.
             raise StagepostError(f"{self.file.label} is only partly UTF-8. Save it as UTF-8, or set `encoding`.")
-        if word := re.search(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,20}", sample):
+        if sample.decode(best, "replace") != sample.decode("cp1252", "replace"):
+            readings = ([word.decode(name, "replace") for name in (best, "cp1252")] for word in _WORD.findall(sample))
+            one, other = next((pair for pair in readings if pair[0] != pair[1]), ("its text", "other text"))
+            raise StagepostError(
+                f"{self.file.label} is not UTF-8, and can be read in more than one way. Save it as UTF-8, or set "
+                f"`encoding`: `encoding: {best}` gives {one!r}, and `encoding: cp1252` gives {other!r}."
+            )
+        if word := _WORD.search(sample):
             shown = word[0].decode("cp1252", "replace")
             self.notes = [f"{self.file.label} was read as Windows-1252. If '{shown}' looks wrong, set `encoding`."]
         return "cp1252"
