@@ -3,5 +3,5 @@ SELECT {{ columns | names }}, _sp_file, _sp_line
 FROM landed_versions
 WHERE _sp_current AND _sp_line IS DISTINCT FROM 0
 {% if keyed %}
-    AND _sp_key NOT IN (SELECT _sp_key FROM standing_rejects WHERE _sp_key IS NOT NULL)
+    AND _sp_key NOT IN (SELECT _sp_key FROM all_rejects WHERE _sp_key IS NOT NULL)
 {% endif %}

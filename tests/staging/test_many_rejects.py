@@ -46,6 +46,20 @@ def test_more_rejected_text_than_the_memory_limit_holds_is_all_reported(project,
     assert places == [("t.csv", line, reason) for line in range(3, 2 * rows + 2, 2)]
 
 
+@pytest.mark.parametrize("key", [{"key": "id"}, {}])
+def test_wide_rejects_of_an_appended_table_are_replayed_in_order_within_the_memory_limit(project, key):
+    rows = 20_000
+    with (project.folder / "t.csv").open("w", encoding="utf-8") as file:
+        file.write("id,n,body\n")
+        file.writelines(f"{at},{'x' if at % 10 else 1},{f'{at:05}' * 2_800}\n" for at in range(rows))
+    table = {"from": "t.csv", "load": "append", "columns": COLUMNS, **key}
+    project.contract({"t": table}, source={"path": "."}, memory_limit="400MB")
+    for job in (ingest, replay):
+        result = project.run(job).tables["t"]
+        assert (result.status, result.read, result.rejected) == ("succeeded", rows, rows * 9 // 10)
+        assert [line for _, line, _ in listed(project)] == [at + 2 for at in range(rows) if at % 10]
+
+
 def test_rejected_rows_may_be_far_wider_than_the_others(project):
     with (project.folder / "t.csv").open("w", encoding="utf-8") as file:
         file.write("id,n,body\n")

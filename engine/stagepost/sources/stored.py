@@ -60,24 +60,23 @@ class StoredSource(Source):
             work.view("landed_versions", f"SELECT * REPLACE ({line} AS {LINE}) FROM ({relations.landed()})")
             names = [column.name for column in table.columns]
             appends, keyed = state.layout.load == "append", bool(state.layout.key)
-            place = ", row_number() OVER () AS _sp_place" * appends
-            work.view("all_rejects", f"SELECT *{place} FROM ({relations.rejects_and_rivals()})")
-            may_be_held = appends and not keyed
-            standing = work.sql("merge/unheld_rejects.sql", columns=names) if may_be_held else "FROM all_rejects"
-            work.view("standing_rejects", standing)
+            work.view("all_rejects", relations.rejects_and_rivals(numbered=appends))
+            if appends:
+                digest = work.sql("merge/row_digest.sql", columns=dict.fromkeys(names, "VARCHAR"))
+                work.table("held_rejects", work.sql("merge/held_rejects.sql", digest=digest, keyed=keyed))
             unknown = work.count(f"FROM landed_versions WHERE _sp_current AND _sp_line = {NO_RAW_FORM}")
             # Bytes are stored in their escaped spelling, which a cast undoes.
             blobs = [identifier(column.name) for column in table.columns if column.type.kind == "binary"]
             restored = ", ".join(f"coalesce(TRY_CAST({name} AS BLOB), encode({name})) AS {name}" for name in blobs)
             for rows in (
                 work.sql("merge/held_raw.sql", columns=names, keyed=keyed),
-                work.sql("merge/rejected_raw.sql", columns=names, appends=appends, keyed=keyed),
+                work.sql("merge/rejected_raw.sql", columns=names, appends=appends),
             ):
                 select = f"SELECT * {f'REPLACE ({restored})' if blobs else ''} FROM (\n{rows}\n)"
                 for batch in work.batches_in_order(select, state.row_bytes):
                     if request.stop.is_set():
                         raise StoppedError
-                    _land(state, pa.Table.from_batches([batch]), sink)
+                    _land(state, _each_once(pa.Table.from_batches([batch]), keyed), sink)
         note = f"{counted(unknown, 'row')} stayed unchanged, as the raw form that the source sent is not known."
         return Ending(complete=not unknown, memory=state.memory, notes=(note,) if unknown else ())
 
@@ -91,6 +90,13 @@ def _from_other_columns(store: Store, state: State) -> str:
     )
     until = [at for inputs, at in earlier if any(today.get(name, source) != source for name, source in inputs or ())]
     return f"_sp_at <= {string(max(until))}" if until else "false"
+
+
+def _each_once(rows: pa.Table, keyed: bool) -> pa.Table:
+    """With no key, a rejected row that loaded before is one row, and its held copy stands for it."""
+    if keyed or MARK not in rows.column_names:
+        return rows
+    return rows.filter(rows[MARK].cast(pa.bool_())).drop_columns(MARK)
 
 
 def _land(state: State, rows: pa.Table, sink: Sink) -> None:

@@ -74,7 +74,7 @@ class Relations:
         """The rejected rows as text, with _sp_file, _sp_line, _sp_reject, _sp_text and the list _sp_reasons."""
         return f"SELECT * EXCLUDE (_sp_key) FROM ({self.rejects_and_rivals()}) WHERE _sp_reasons IS NOT NULL"
 
-    def rejects_and_rivals(self) -> str:
+    def rejects_and_rivals(self, *, numbered: bool = False) -> str:
         """Also the good rows that share a key with one, which have no reasons; and each row's _sp_key."""
         columns = {column.name: "VARCHAR" for column in self.state.origin.columns}
         places = {
@@ -85,7 +85,7 @@ class Relations:
             "_sp_reasons": "VARCHAR[]",
             "_sp_key": "VARCHAR",
         }
-        return self.read(self.state.stored("rejects"), columns | places)
+        return self.read(self.state.stored("rejects"), columns | places, numbered=numbered)
 
     def landed(self) -> str:
         """Every version as the source sent it. A raw form is stored only where the typed value does not give it."""
@@ -117,10 +117,15 @@ class Relations:
             f"_sp_run AS ingest_run_id FROM ({self.landed()})",
         }
 
-    def read(self, files: Iterable[StoredFile], columns: Mapping[str, str]) -> str:
-        """The files with exactly these columns: older files may lack a column, or hold it in a narrower type."""
+    def read(self, files: Iterable[StoredFile], columns: Mapping[str, str], *, numbered: bool = False) -> str:
+        """The files with exactly these columns: older files may lack a column, or hold it in a narrower type.
+
+        `numbered` adds _sp_place. Only right above the scan does DuckDB count rows in order without gathering them.
+        """
         paths = [self.folder / file.path for file in files]
+        place = ", row_number() OVER () AS _sp_place" * numbered
+        columns = {**columns, "_sp_place": "BIGINT"} if numbered else columns
         if not paths:
             return no_rows(columns)
-        union = f"{no_rows(columns)} UNION ALL BY NAME SELECT * FROM {read_parquet(paths)}"
+        union = f"{no_rows(columns)} UNION ALL BY NAME SELECT *{place} FROM {read_parquet(paths)}"
         return f"SELECT {column_list(columns)} FROM ({union})"
