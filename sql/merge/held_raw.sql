@@ -4,4 +4,8 @@ FROM landed_versions
 WHERE _sp_current AND _sp_line IS DISTINCT FROM 0
 {% if keyed %}
     AND _sp_key NOT IN (SELECT _sp_key FROM all_rejects WHERE _sp_key IS NOT NULL)
+    {% if digest %}
+    -- A row that today's cleaning gives another key, and rejects, is still held under its old one.
+    AND {{ digest }} NOT IN (SELECT {{ digest }} FROM all_rejects)
+    {% endif %}
 {% endif %}

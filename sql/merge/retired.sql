@@ -5,10 +5,4 @@ FROM current_rows
 ANTI JOIN {{ present }} USING ({{ key | names }})
 {% else %}
 ANTI JOIN compared USING (_sp_id)
-{% if only_adds %}
-WHERE NOT EXISTS (
-    FROM (SELECT row({{ compared | names }}) AS _sp_content FROM typed SEMI JOIN failures USING (_sp_row))
-    WHERE _sp_content = row({{ compared | names }})
-)
-{% endif %}
 {% endif %}

@@ -7,8 +7,11 @@ WITH reasons AS (
     GROUP BY _sp_row
 )
 SELECT
-    {% for name in columns %}
+    {% for name in columns if name not in ways %}
     CAST(landed.{{ name | name }} AS VARCHAR) AS {{ name | name }},
+    {% endfor %}
+    {% for name, way in ways.items() %}
+    {{ way }} AS {{ name | name }},
     {% endfor %}
     _sp_file, _sp_line, _sp_reject, _sp_text, _sp_reasons, _sp_key
 FROM landed

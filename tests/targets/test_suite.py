@@ -218,6 +218,16 @@ def test_columns_are_added_and_widened_and_outlive_the_source(any_target):
     assert current == [(1, "red", None), (2, "blue", 5), (3, "a colour with a long name", None)]
 
 
+def test_columns_that_widen_to_text_hold_what_staging_does(any_target):
+    any_target.contract({"t": {"from": "t.jsonl"}}, source={"path": "."})
+    for item in ('1, "b": true, "f": 100', '2, "b": false, "f": 51.50735091234567', '3, "b": "n/a", "f": "n/a"'):
+        any_target.write("t.jsonl", f'{{"id": {item}}}')
+        any_target.ingest()
+    expected = [("true", "100.0"), ("false", "51.50735091234567"), ("n/a", "n/a")]
+    assert any_target.rows("SELECT b, f FROM {t} ORDER BY id") == expected
+    assert any_target.run(verify).ok
+
+
 def test_deploy_creates_empty_tables_that_ingest_then_fills(any_target):
     any_target.source(COLOURS)
     any_target.contract()

@@ -20,6 +20,8 @@ REJECT = "_sp_reject"
 TEXT_OF_ROW = "_sp_text"
 MARK = "_sp_mark"
 RAW = "_sp_raw_"
+WAY = "_sp_way_"
+"""Before a column's name: the date order or decimal mark in which a row's cell was read."""
 
 
 def identifier(name: str) -> str:

@@ -24,6 +24,7 @@ _STORED_AS = {
 _SYNONYMS = {"boolean": "bool", "integer": "int", "double": "float", "numeric": "decimal", "datetime": "timestamp"}
 INTEGER_DIGITS = {"smallint": 5, "int": 10, "bigint": 19}
 CLOCK_KINDS = ("time", "timestamp", "timestamptz")
+DATE_KINDS = ("date", "timestamp", "timestamptz")
 MAX_PRECISION = 38
 MICROSECOND_DIGITS = 6
 
@@ -70,6 +71,11 @@ class Type:
     @property
     def is_number(self) -> bool:
         return self.kind in (*INTEGER_DIGITS, "decimal", "float")
+
+    @property
+    def has_ways(self) -> bool:
+        """Whether people's text for it can be read in several ways."""
+        return self.is_number or self.kind in DATE_KINDS
 
     def holds(self, other: "Type") -> bool:
         """Whether every value of `other` is a value of this type, so that a column can widen to it."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from stagepost.pipeline.ownership import Standing
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.stage import Staged
+from stagepost.staging.compact import join_files
 from stagepost.staging.merge import write_batch
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
@@ -17,6 +18,11 @@ def commit(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Sta
     if not before.batch and run.is_recorded and state.publish and (rows := staged.counts.inserted):
         state = _completed(state, before, staged)
         return write_through(work, state, staged.checked, staged.extract.landing, rows, run.id)
+    for table in staged.plan.design.respelled:
+        # Files that hold a column in different types would give 1 or 1.0, by which others they are read with.
+        state = join_files(work, state, state.stored("versions", table))
+        # A target that we alter has turned its values into text in its own way, so it is filled again.
+        state = replace(state, base=state.batch) if staged.plan.placements[0].ours else state
     state = _completed(write_batch(work, state, staged.checked, staged.counts, staged.policy, run.id), before, staged)
     if _content(state) == _content(before):
         return before

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from stagepost.core.errors import StagepostError
 from stagepost.core.schema import Column, Layout, find_column
+from stagepost.core.types import INTEGER_DIGITS
 from stagepost.staging.design import Design
 from stagepost.staging.state import State
 
@@ -47,8 +48,14 @@ def _evolve(design: Design, stored: tuple[Layout, ...]) -> Design:
         ),
         declared={spelled[name.casefold()]: one for name, one in design.declared.items()},
         schema_changes=tuple(changes),
+        respelled=tuple(now.name for now, was in zip(layouts, stored, strict=True) if _is_respelled(now, was)),
         added=tuple(name for name in layouts[0].names if name not in old.names and not from_data),
     )
+
+
+def _is_respelled(now: Layout, was: Layout) -> bool:
+    pairs = zip(now.columns, was.columns, strict=False)
+    return any(new.type.is_text and not old.type.is_text and old.type.kind not in INTEGER_DIGITS for new, old in pairs)
 
 
 def _evolved(new: Layout, old: Layout, changes: list[str], from_data: bool) -> Layout:

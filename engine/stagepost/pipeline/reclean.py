@@ -7,7 +7,7 @@ from stagepost.pipeline.afresh import rows_without_raw_form
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.pipeline.table import load_table
-from stagepost.pipeline.table_plan import identity
+from stagepost.pipeline.table_plan import is_cleaned_otherwise
 from stagepost.report.results import TableResult
 from stagepost.staging.workspace import Workspace
 
@@ -15,11 +15,7 @@ from stagepost.staging.workspace import Workspace
 def load_as_cleaned_today(run: Run, job: Job) -> TableResult:
     """Loads a table. If its cleaning has changed, its held rows are cleaned again first, or they would load twice."""
     state = run.store.state(job.name)
-    if (
-        job.is_model
-        or not (state.identity and state.current_rows)
-        or state.identity == identity(run, job, state.layout)
-    ):
+    if not is_cleaned_otherwise(run, job, state):
         return load_table(run, job)
     with Workspace(run.store, job.name) as work:
         if not state.layout.key and rows_without_raw_form(work, state):
@@ -35,5 +31,10 @@ def load_as_cleaned_today(run: Run, job: Job) -> TableResult:
     if not replayed.loaded:
         return replayed
     result, cleaned = load_table(run, job), replayed.inserted + replayed.updated
-    note = f"Its cleaning has changed, so {cleaned:,} of the rows that it held were cleaned again first."
-    return replace(result, notes=(note, *result.notes)) if cleaned else result
+    left = state.current_rows - replayed.updated - replayed.unchanged - replayed.deleted if replayed.rejected else 0
+    notes = {
+        f"Its cleaning has changed, so {cleaned:,} of the rows that it held were cleaned again first.": cleaned,
+        f"The rules now reject {left:,} of the rows that it held, so those stay as they were. "
+        "`stagepost replay` puts them in the reject file.": left > 0,
+    }
+    return replace(result, notes=(*filter(notes.get, notes), *result.notes))

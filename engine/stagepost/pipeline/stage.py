@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 
 from stagepost.core.errors import StagepostError
-from stagepost.core.names import MARK, ROW
+from stagepost.core.names import MARK, ROW, digest
 from stagepost.pipeline.extract import Extract, extract
 from stagepost.pipeline.ownership import Standing
 from stagepost.pipeline.progress import Stages
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
-from stagepost.pipeline.table_plan import Plan, identity, plan_table
+from stagepost.pipeline.table_plan import Plan, identity, plan_table, rules_of
+from stagepost.staging.design import Design
 from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule
 from stagepost.staging.rejects import write_rejects
+from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State
 from stagepost.staging.validate import Checked, validate
 from stagepost.staging.workspace import Workspace
@@ -59,8 +61,20 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
     )
     state = replace(state, row_bytes=max(before.row_bytes, read.landing.row_bytes))
     counts = compare(work, state, checked, read.landing.rows, policy)
+    if job.is_replay and (before.uncleaned or plan.design.schema_changes or state.identity != before.identity):
+        replaced = counts.updated + counts.unchanged - checked.overtaken + counts.deleted
+        are_left = counts.rejected and replaced < before.current_rows
+        state = replace(state, uncleaned=digest(repr(rules_of(run, job))) if are_left else "")
     failures = failures_by_rule(work) if counts.rejected else {}
     return Staged(plan, read, checked, policy, counts, failures, write_rejects(work, state, checked, counts))
+
+
+def _is_another_row(design: Design) -> str:
+    """An item of JSON is the same while its hash is, although a wider column or a new spec gives it other cells."""
+    if not (design.origin.is_json and "hash" in design.layout.names):
+        return "true"
+    same = column_list(dict.fromkeys((*design.layout.key, "hash")))
+    return f"{ROW} NOT IN (SELECT {ROW} FROM accepted SEMI JOIN current_rows USING ({same}))"
 
 
 def _policy(job: Job, plan: Plan, read: Extract) -> Policy:
@@ -73,7 +87,7 @@ def _policy(job: Job, plan: Plan, read: Extract) -> Policy:
     cursor = design.cursor.name if design.cursor and read.is_by_cursor else None
     return Policy(
         present,
-        only_adding=None if load != "append" else NEVER_HELD if job.is_replay else "true",
+        only_adding=None if load != "append" else NEVER_HELD if job.is_replay else _is_another_row(design),
         added=design.added,
         is_replay=job.is_replay,
         not_read=read.rows_not_read,

@@ -63,7 +63,7 @@ def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable, earli
 
 def identity(run: Run, job: Job, layout: Layout) -> str:
     """A digest of the cleaning that decides whether an incoming row is one that `append` or `upsert` holds already."""
-    names = {"append": layout.names, "upsert": layout.key}.get(layout.load, ())
+    names = _identifying(layout)
     declared = {name.casefold(): column for name, column in job.spec.columns.items()}
     ways = {
         name: way
@@ -74,14 +74,37 @@ def identity(run: Run, job: Job, layout: Layout) -> str:
     return digest(repr((ways, macros, _cleaning(job.spec) if names else {})), 32)
 
 
+def _identifying(layout: Layout) -> tuple[str, ...]:
+    return {"append": layout.names, "upsert": layout.key}.get(layout.load, ())
+
+
 def _cleaning(spec: ColumnSpec | TableSpec) -> dict[str, object]:
     keys = ("clean", "clean_sql", "keep_case", "date_order", "decimal", "null_values")
     return {key: value for key in keys if (value := getattr(spec, key, None))}
 
 
+def rules_of(run: Run, job: Job) -> tuple[str, str]:
+    spec = job.spec.model_dump_json(exclude=_NOT_ABOUT_ROWS, exclude_defaults=True)
+    return spec, rules_digest(run.contract, job.name)
+
+
 def _signature(run: Run, job: Job, design: Design) -> str:
-    rules = (
-        job.spec.model_dump_json(exclude=_NOT_ABOUT_ROWS, exclude_defaults=True),
-        rules_digest(run.contract, job.name),
-    )
+    rules = rules_of(run, job)
     return digest(repr((job.source.identity, job.publish, rules, design.origin.columns, design.layout.key)), 32)
+
+
+def is_cleaned_otherwise(run: Run, job: Job, state: State) -> bool:
+    """Whether rows are held that today's contract would not know again, and that it may be able to clean."""
+    if job.is_model or not (state.identity and state.current_rows and _identifying(state.layout)):
+        return False
+    sent = {column.name: column.type for column in state.origin.columns}
+    today = {name.casefold(): sent[source] for name, source in state.origin.inputs}
+    today |= {name.casefold(): column.type for name, column in job.spec.columns.items() if column.type}
+    # As text, a cell is what the source sent: 007, which is held as 7.
+    turns_to_text = any(
+        today.get(name.casefold(), held).is_text and not held.is_text
+        for name in _identifying(state.layout)
+        for held in [state.layout.column(name).type]
+    )
+    has_new_rules = state.uncleaned not in ("", digest(repr(rules_of(run, job))))
+    return turns_to_text or has_new_rules or state.identity != identity(run, job, state.layout)

@@ -26,24 +26,29 @@ class StoredSource(Source):
     def find_tables(self, listed: Mapping[str, TableSpec]) -> dict[str, TableSpec]:
         by_folded = {name.casefold(): spec for name, spec in listed.items()}
         by_origin = {spec.from_: spec for spec in listed.values()}
-        return {
-            name: by_folded.get(name.casefold()) or by_origin.get(state.origin.name) or TableSpec.model_construct()
-            for name, state in self.store.states.items()
-            if not state.is_model
-        }
+        source = self.store.contract.spec.source
+        finds_tables = source.include or source.paths or source.discover
+        found = {}
+        for name, state in self.store.states.items():
+            spec = by_folded.get(name.casefold()) or by_origin.get(state.origin.name)
+            # A table that was taken out of the contract has lost its types and cleaners there, so it is left alone.
+            if not state.is_model and (spec or finds_tables or state.origin.is_from_python):
+                found[name] = spec or TableSpec.model_construct()
+        return found
 
     def describe(self, name: str, spec: TableSpec) -> SourceTable:
         state = self.store.state(name)
         origin, layout = state.origin, state.layout
         if not origin.columns:
             raise StagepostError("Its rows came from the target, without their raw form. Run `stagepost ingest` first.")
-
+        # A database or JSON may have given the key and the load method. For any other file only the contract can.
+        is_plain_file = origin.rejects_expected and not origin.is_json
         return SourceTable(
             origin.name,
             origin.columns,
-            key=tuple(dict(origin.inputs).get(name, name) for name in layout.key),
-            default_load=layout.load if layout.key else "upsert" if origin.rejects_expected else "incremental",
-            keyless_load=layout.load,
+            key=() if is_plain_file else tuple(dict(origin.inputs).get(name, name) for name in layout.key),
+            default_load="upsert" if is_plain_file else layout.load if layout.key else "incremental",
+            keyless_load="append" if is_plain_file else layout.load,
             children=_children(state),
             sightings=layout.sightings,
             indexed=layout.indexed,
@@ -58,18 +63,18 @@ class StoredSource(Source):
         with Workspace(self.store, state.name) as work:
             line = f"CASE WHEN {_from_other_columns(self.store, state)} THEN {NO_RAW_FORM} ELSE {LINE} END"
             work.view("landed_versions", f"SELECT * REPLACE ({line} AS {LINE}) FROM ({relations.landed()})")
-            names = [column.name for column in table.columns]
+            names = [*(column.name for column in table.columns), *state.ways]
+            digest = work.sql("merge/row_digest.sql", columns=state.origin.telling)
             appends, keyed = state.layout.load == "append", bool(state.layout.key)
             work.view("all_rejects", relations.rejects_and_rivals(numbered=appends))
             if appends:
-                digest = work.sql("merge/row_digest.sql", columns=dict.fromkeys(names, "VARCHAR"))
                 work.table("held_rejects", work.sql("merge/held_rejects.sql", digest=digest, keyed=keyed))
             unknown = work.count(f"FROM landed_versions WHERE _sp_current AND _sp_line = {NO_RAW_FORM}")
             # Bytes are stored in their escaped spelling, which a cast undoes.
             blobs = [identifier(column.name) for column in table.columns if column.type.kind == "binary"]
             restored = ", ".join(f"coalesce(TRY_CAST({name} AS BLOB), encode({name})) AS {name}" for name in blobs)
             for rows in (
-                work.sql("merge/held_raw.sql", columns=names, keyed=keyed),
+                work.sql("merge/held_raw.sql", columns=names, keyed=keyed, digest=state.stored("rejects") and digest),
                 work.sql("merge/rejected_raw.sql", columns=names, appends=appends),
             ):
                 select = f"SELECT * {f'REPLACE ({restored})' if blobs else ''} FROM (\n{rows}\n)"
@@ -100,7 +105,7 @@ def _each_once(rows: pa.Table, keyed: bool) -> pa.Table:
 
 
 def _land(state: State, rows: pa.Table, sink: Sink) -> None:
-    if not (any(column.path for column in state.origin.columns) and "raw_json" in rows.column_names):
+    if not (state.origin.is_json and "raw_json" in rows.column_names):
         return sink.land(rows)
     from stagepost.sources.unpack.again import unpack_again
 

@@ -22,6 +22,8 @@ class Cell:
     """The condition that the cell is not empty, where `value` no longer tells."""
     spelled: bool = False
     """Whether the usual spellings of its type are read, or only the standard one."""
+    stored_way: str | None = None
+    """In a replay, the column that says how the cell was read before."""
 
 
 class Steps:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from stagepost.contract.model import ColumnSpec, Contract, TableSpec
 from stagepost.core.errors import ContractError
-from stagepost.core.names import FILE, LINE, REJECT, ROW, identifier, string, suggestion
+from stagepost.core.names import FILE, LINE, REJECT, ROW, WAY, identifier, string, suggestion
 from stagepost.core.schema import Column
 from stagepost.staging.cells import Cell, Steps
 from stagepost.staging.convert import as_text
@@ -57,7 +57,7 @@ def cleaned_cells(work: Workspace, design: Design, types: Mapping[str, str]) -> 
         # A database's number or date may travel as text, but its spelling is not the user's to set.
         is_asked = declared.decimal if column.type.is_number else declared.date_order
         spelled = design.origin.as_typed_by_people or bool(is_asked and (source in texts or declared.clean_sql))
-        cells.append(replace(cell, spelled=spelled and cell.has == "VARCHAR"))
+        cells.append(replace(cell, spelled=spelled and cell.has == "VARCHAR", stored_way=sent.get(WAY + column.name)))
     if steps.layers or any(cell.spelled for cell in cells):
         work.view("cleaned", work.sql("validate/typed.sql", steps=steps.layers, rows=rows, columns=None))
         rows = "cleaned"

@@ -85,11 +85,20 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
     )
     deleted = 0
     if policy.present and updated + unchanged + policy.not_read < state.current_rows:
-        values = {"present": policy.present, "compared": compared, "only_adds": layout.load == "append"}
-        deleted = work.table("retired", work.sql("merge/retired.sql", key=layout.key, **values))
+        deleted = work.table("retired", work.sql("merge/retired.sql", key=layout.key, present=policy.present))
+        if deleted and rejected and policy.is_replay and (layout.key or layout.load == "append"):
+            deleted -= _spare_the_rejected(work, layout)
     else:
         work.view("retired", "SELECT _sp_id FROM compared WHERE false")
     return _balanced(Counts(read, rejected, inserted, updated, unchanged + checked.overtaken, deleted))
+
+
+def _spare_the_rejected(work: Workspace, layout: Layout) -> int:
+    held = work.store.state(layout.name)
+    relations, columns = work.store.relations(held), held.origin.telling
+    values = {"held": f"({relations.landed()})", "rejects": f"({relations.rejects_and_rivals()})"}
+    digest = work.sql("merge/row_digest.sql", columns=columns)
+    return int(work.row(work.sql("merge/spared.sql", key=layout.key, columns=columns, digest=digest, **values))[0])
 
 
 def _fill_compared(work: Workspace, state: State, columns: list[str], read: int, policy: Policy) -> None:
@@ -100,7 +109,7 @@ def _fill_compared(work: Workspace, state: State, columns: list[str], read: int,
     if layout.key:
         comparison = work.sql("merge/compare_by_key.sql", key=layout.key, compared=columns)
     else:
-        file = FILE if layout.load == "append" and not policy.present else "NULL::VARCHAR"
+        file = FILE if layout.load == "append" else "NULL::VARCHAR"
         comparison = work.sql("merge/compare_by_values.sql", compared=columns or layout.names, file=file)
     if is_wide:
         digest = work.sql("merge/row_digest.sql", columns=long)

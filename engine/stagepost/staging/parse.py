@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from stagepost.core.types import INTEGER_DIGITS, Type
+from stagepost.core.types import DATE_KINDS, INTEGER_DIGITS, Type
 from stagepost.staging.cells import Cell, Steps
 from stagepost.staging.convert import convert
 
-DATE_KINDS = ("date", "timestamp", "timestamptz")
 # Up to 15 digits, a double is written back with the digits that it was read from.
 _SHORTEST_FLOAT = r"-?([1-9]\d*\.\d*[1-9]|0\.0{0,3}[1-9](\d*[1-9])?)"
 _SHORT_YEAR = r"^\D*\d\d?(?:[^\d:]+\d\d?)?[^\d:]+\d\d(?:\s*$|,? +(?:at )?\d\d?[:apAP ])"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from stagepost.core.names import LINE, RAW, identifier, string
+from stagepost.core.names import LINE, identifier, string
 from stagepost.staging.adopt import NO_RAW_FORM
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
@@ -20,7 +20,7 @@ def prune_table(work: Workspace, state: State, cut_off: datetime, *, history: bo
         return state, 0
     files = [file for file in state.files if file.kind not in ("versions", "ends")]
     for layout in (layout for layout in state.layouts if state.stored("versions", layout.name)):
-        raw = () if layout.parent else [RAW + column.name for column in state.origin.columns]
+        raw = () if layout.parent else state.raw
         work.view("all_versions", _marked(relations.history(layout, raw=not layout.parent), raw, cut_off))
         kept = work.sql("merge/pruned_versions.sql", columns=layout.names, raw=raw, history=history)
         files.append(work.write("versions", kept, layout.name))

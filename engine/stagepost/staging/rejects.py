@@ -46,7 +46,7 @@ def _in_order(work: Workspace, state: State, checked: Checked, read: int) -> Ite
     else:
         cut = work.sql("validate/reject_stretches.sql", columns=checked.landed, most_bytes=room)
         stretches = work.db.execute(cut).fetchall()
-    select = work.sql("validate/rejects.sql", columns=checked.landed)
+    select = work.sql("validate/rejects.sql", columns=checked.landed, ways=checked.ways)
     for first_row, last_row, row_bytes in stretches:
         work.set(first_row=first_row, last_row=last_row)
         yield from work.batches(select, row_bytes)

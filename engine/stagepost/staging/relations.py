@@ -48,7 +48,7 @@ class Relations:
     folder: PurePath
 
     def versions(self, layout: Layout, *, raw: bool = False) -> str:
-        raw_columns = {RAW + column.name: "VARCHAR" for column in self.state.origin.columns if raw}
+        raw_columns = dict.fromkeys(self.state.raw if raw else (), "VARCHAR")
         return self.read(
             self.state.stored("versions", layout.name), stored_types(layout) | VERSION_COLUMNS | raw_columns
         )
@@ -72,10 +72,11 @@ class Relations:
 
     def rejects(self) -> str:
         """The rejected rows as text, with _sp_file, _sp_line, _sp_reject, _sp_text and the list _sp_reasons."""
-        return f"SELECT * EXCLUDE (_sp_key) FROM ({self.rejects_and_rivals()}) WHERE _sp_reasons IS NOT NULL"
+        hidden = column_list(("_sp_key", *self.state.ways))
+        return f"SELECT * EXCLUDE ({hidden}) FROM ({self.rejects_and_rivals()}) WHERE _sp_reasons IS NOT NULL"
 
     def rejects_and_rivals(self, *, numbered: bool = False) -> str:
-        """Also the good rows that share a key with one, which have no reasons; and each row's _sp_key."""
+        """Also the good rows that share a key with one, which have no reasons; and each row's _sp_key and ways."""
         columns = {column.name: "VARCHAR" for column in self.state.origin.columns}
         places = {
             FILE: "VARCHAR",
@@ -85,6 +86,7 @@ class Relations:
             "_sp_reasons": "VARCHAR[]",
             "_sp_key": "VARCHAR",
         }
+        columns |= dict.fromkeys(self.state.ways, "VARCHAR")
         return self.read(self.state.stored("rejects"), columns | places, numbered=numbered)
 
     def landed(self) -> str:
@@ -95,7 +97,8 @@ class Relations:
             f"AS {identifier(column.name)}"
             for column in self.state.origin.columns
         ]
-        kept = f"{FILE}, {LINE}, _sp_run, _sp_at, _sp_current, {key_text(self.state.layout.key)} AS _sp_key"
+        columns += [f"{identifier(RAW + name)} AS {identifier(name)}" for name in self.state.ways]
+        kept = f"{FILE}, {LINE}, _sp_id, _sp_run, _sp_at, _sp_current, {key_text(self.state.layout.key)} AS _sp_key"
         return f"SELECT {', '.join([*columns, kept])} FROM ({self.history(self.state.layout, raw=True)})"
 
     def views(self, layout: Layout) -> dict[str, str]:
@@ -109,12 +112,12 @@ class Relations:
         if layout.parent:
             return views
         places = f"{FILE} AS source_file, {LINE} AS source_line"
+        hidden = column_list((FILE, LINE, "_sp_id", "_sp_run", "_sp_at", "_sp_current", "_sp_key", *self.state.ways))
         return views | {
             "rejects": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_reject, _sp_text, _sp_reasons), {places}, "
             "_sp_text AS source_text, "
             f"array_to_string(_sp_reasons, '; ') AS rejection_reason FROM ({self.rejects()})",
-            "landing": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_run, _sp_at, _sp_current, _sp_key), {places}, "
-            f"_sp_run AS ingest_run_id FROM ({self.landed()})",
+            "landing": f"SELECT * EXCLUDE ({hidden}), {places}, _sp_run AS ingest_run_id FROM ({self.landed()})",
         }
 
     def read(self, files: Iterable[StoredFile], columns: Mapping[str, str], *, numbered: bool = False) -> str:

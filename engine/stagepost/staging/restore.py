@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from stagepost.core.names import RAW
 from stagepost.staging.as_of import as_of
 from stagepost.staging.merge import Counts, Policy, compare, write_batch
 from stagepost.staging.state import State
@@ -27,8 +26,7 @@ def restore_table(work: Workspace, state: State, to_run: int, run_id: int, *, re
         if state.stored("versions", child.name):
             children[child.name] = f"restored_child_{number}"
             work.view(children[child.name], numbered(store.relations(state).versions(child)))
-    raw = tuple(RAW + column.name for column in state.origin.columns)
-    checked = Checked(raw=raw, landed={}, children=children, failures=0, overtaken=0, notes=())
+    checked = Checked(raw=state.raw, landed={}, children=children, failures=0, overtaken=0, notes=())
     policy = Policy("typed" if retire else None, is_replay=True)
     # A column that the source has since lost is compared too, as its values are to come back.
     whole = replace(state.layout, columns=tuple(replace(column, compared=True) for column in state.layout.columns))

@@ -6,10 +6,10 @@ from stagepost.contract.model import ColumnSpec
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import identifier, string
 from stagepost.core.schema import Column, Layout, Rule
+from stagepost.core.types import DATE_KINDS
 from stagepost.staging.convert import as_text, convert
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on, enclosed, guarded, type_of
-from stagepost.staging.parse import DATE_KINDS
 from stagepost.staging.typed import GIVEN
 from stagepost.staging.workspace import Workspace
 

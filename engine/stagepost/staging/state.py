@@ -9,6 +9,7 @@ from uuid import uuid4
 from pydantic import TypeAdapter
 
 from stagepost.core.clock import now_after
+from stagepost.core.names import RAW, WAY
 from stagepost.core.schema import Column, Layout
 
 Kind = Literal["versions", "ends", "rejects", "cursor", "sightings"]
@@ -37,6 +38,19 @@ class Origin:
     as_typed_by_people: bool = False
     rejects_expected: bool = False
 
+    @property
+    def is_json(self) -> bool:
+        return any(column.name == "raw_json" and not column.compared for column in self.columns)
+
+    @property
+    def is_from_python(self) -> bool:
+        return self.name.startswith("sources[")
+
+    @property
+    def telling(self) -> dict[str, str]:
+        """The columns whose text tells one raw row from another, with that text's type."""
+        return dict.fromkeys(["raw_json"] if self.is_json else (column.name for column in self.columns), "VARCHAR")
+
 
 @dataclass(frozen=True)
 class State:
@@ -59,6 +73,8 @@ class State:
     """A digest of the source's shape and the contract's rules. Shortcuts hold only while it stays the same."""
     identity: str = ""
     """A digest of the cleaning that decides which held row an incoming one is, where absent rows stay."""
+    uncleaned: str = ""
+    """Where rows that the rules rejected are held as an earlier cleaning left them: a digest of those rules."""
     version: str | None = None
     cursor: str | None = None
     memory: Any = None
@@ -82,6 +98,17 @@ class State:
             if self.layout.load == "incremental"
             else self.current_rows
         )
+
+    @property
+    def ways(self) -> tuple[str, ...]:
+        """The columns that may say how a row's dates and numbers were read."""
+        spelled = self.layout.columns if self.origin.as_typed_by_people else ()
+        return tuple(WAY + column.name for column in spelled if column.type.has_ways)
+
+    @property
+    def raw(self) -> tuple[str, ...]:
+        """The columns that make up a version's raw form."""
+        return tuple(RAW + name for name in (*(column.name for column in self.origin.columns), *self.ways))
 
     @property
     def can_be_remade(self) -> bool:

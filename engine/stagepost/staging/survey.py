@@ -1,14 +1,16 @@
-"""Decides each column's date order and decimal mark, for each file, from all its values."""
+"""Decides each column's date order and decimal mark, for each file, from all its values.
+
+The choice is stored with each row, because a replay has only some of the file's values to go by.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from stagepost.core.errors import StagepostError
-from stagepost.core.names import FILE, string
-from stagepost.core.types import INTEGER_DIGITS
+from stagepost.core.names import FILE, digest, string
+from stagepost.core.types import DATE_KINDS, INTEGER_DIGITS
 from stagepost.staging.cells import Cell
-from stagepost.staging.parse import DATE_KINDS
 from stagepost.staging.workspace import Workspace
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -34,10 +36,10 @@ _Evidence = dict[str | None, list[_Group]]
 
 def survey(work: Workspace, cells: Sequence[Cell], in_doubt: Collection[str]) -> dict[str, str]:
     """For each column of dates or numbers, SQL that gives a row's date order or decimal mark."""
-    dates = [cell for cell in cells if cell.column.type.kind in DATE_KINDS]
     numbers = [cell for cell in cells if cell.column.type.is_number]
-    chosen = {cell.column.name: string(cell.declared.date_order or ORDERS[0]) for cell in dates}
-    chosen |= {cell.column.name: string(cell.declared.decimal or MARKS[0]) for cell in numbers}
+    chosen = {
+        cell.column.name: string(declared_way(cell) or _options(cell)[0]) for cell in cells if cell.column.type.has_ways
+    }
     gathered: dict[str, _Evidence] = {}
 
     def evidence(cell: Cell) -> _Evidence:
@@ -60,6 +62,28 @@ def survey(work: Workspace, cells: Sequence[Cell], in_doubt: Collection[str]) ->
     return chosen
 
 
+def declared_way(cell: Cell) -> str | None:
+    return cell.declared.decimal if cell.column.type.is_number else cell.declared.date_order
+
+
+def as_before(cell: Cell, stored: str, otherwise: str) -> str:
+    """SQL for the way that the column `stored` records for a row, unless the contract has since named one."""
+    if not cell.stored_way or declared_way(cell):
+        return otherwise
+    cases = " ".join(f"WHEN {string(_tag(cell) + way)} THEN {string(way)}" for way in _options(cell))
+    return f"(CASE {stored} {cases} ELSE {otherwise} END)"
+
+
+def to_store(cell: Cell, stored: str, surveyed: str) -> str:
+    return f"{string(_tag(cell))} || {as_before(cell, stored, surveyed)}"
+
+
+def _tag(cell: Cell) -> str:
+    """A stored way holds only for the text that the same cleaners give."""
+    cleaning = cell.declared.clean, cell.declared.clean_sql
+    return digest(repr(cleaning)) if any(cleaning) else ""
+
+
 def may_matter(cell: Cell, text: str) -> str:
     """A condition that is false for text that no choice of this module would read in another way."""
     if cell.column.type.is_number and not cell.declared.decimal:
@@ -77,7 +101,10 @@ def _gather(work: Workspace, cell: Cell) -> _Evidence:
     kind, options = cell.column.type, _options(cell)
     file = "validate/number_spellings.sql" if kind.is_number else "validate/date_spellings.sql"
     found: _Evidence = defaultdict(list)
-    rows = work.db.execute(work.sql(file, text=cell.value, whole=kind.kind in INTEGER_DIGITS)).fetchall()
+    text = cell.value
+    if cell.stored_way:
+        text = f"CASE WHEN {as_before(cell, cell.stored_way, 'NULL')} IS NULL THEN {text} END"
+    rows = work.db.execute(work.sql(file, text=text, whole=kind.kind in INTEGER_DIGITS)).fetchall()
     for name, *fits, differs, cells, line, example in rows:
         if any(fits):
             readable = frozenset(option for option, fit in zip(options, fits, strict=True) if fit)

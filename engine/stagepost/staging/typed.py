@@ -1,9 +1,9 @@
 """Defines `typed`: the landed rows, cleaned and in their types."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from stagepost.core.names import FILE, RAW, identifier, string
+from stagepost.core.names import FILE, RAW, WAY, identifier, string
 from stagepost.core.schema import Column, Layout
 from stagepost.core.types import JSON, TEXT, Type
 from stagepost.staging.cells import Cell, Steps
@@ -13,8 +13,7 @@ from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on
 from stagepost.staging.parse import assumption, is_parsed, likely_cause, read_plainly, read_spelled
 from stagepost.staging.relations import read_parquet
-from stagepost.staging.sqlfiles import column_list
-from stagepost.staging.survey import POINT, may_matter, survey
+from stagepost.staging.survey import POINT, as_before, declared_way, may_matter, survey, to_store
 from stagepost.staging.workspace import Workspace
 
 GIVEN = "_sp_given_"
@@ -26,6 +25,8 @@ _SHOWS_POINT = "_sp_point_"
 class Typed:
     columns: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    ways: Mapping[str, str] = field(default_factory=dict)
+    """The columns that record how a row's dates and numbers were read, each as SQL over `landed`."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class _Parsed:
     cell: Cell
     kept_in: str
     """The column that has its text, wherever its value does not give that back."""
+
+    @property
+    def stored_way(self) -> str:
+        return identifier(RAW + WAY + self.cell.column.name)
 
     @property
     def is_unread(self) -> str:
@@ -75,9 +80,19 @@ def define_typed(
         return Typed(tuple(columns))
     with blamed_on("A cleaner"):
         _keep(work, "kept", select, on_disk)
-    select, reread = _read_the_rest(work, parsed, tuple(columns), tuple(aids), on_disk)
-    work.view("typed", select)
-    return Typed(tuple(columns), _notes(work, reread))
+    unread, in_doubt = _findings(work, parsed, tuple(aids))
+    if unread or in_doubt:
+        work.db.execute(work.sql("validate/spelling.sql"))
+    spellings = survey(work, [one.cell for one in parsed], in_doubt)
+    select = _read_the_rest(work, parsed, unread, in_doubt, spellings, (*columns, *aids), on_disk)
+    shown, ways = {name: identifier(name) for name in columns}, {}
+    for one in (one for one in parsed if one.cell.column.type.has_ways):
+        cell, name = one.cell, one.cell.column.name
+        if name in in_doubt or _SHOWS_POINT + name in aids or declared_way(cell) or cell.stored_way:
+            shown[RAW + WAY + name] = to_store(cell, one.stored_way, spellings[name])
+            ways[WAY + name] = to_store(cell, identifier(WAY + name), spellings[name])
+    work.view("typed", work.sql("validate/typed.sql", steps={}, rows=f"({select})", columns=shown))
+    return Typed(tuple(shown), _notes(work, [one for one in parsed if one.cell.column.name in unread]), ways)
 
 
 def typed_child(work: Workspace, child: Layout, rows: str, types: Mapping[str, str]) -> tuple[str, tuple[str, ...]]:
@@ -117,21 +132,21 @@ def _raw_form(cell: Cell, differs: str) -> str | None:
 
 
 def _read_the_rest(
-    work: Workspace, parsed: Sequence[_Parsed], names: Sequence[str], aids: Sequence[str], on_disk: bool
-) -> tuple[str, list[_Parsed]]:
-    """Reads again what a plain cast could not. Gives a SELECT of all rows, and the columns that had such cells."""
-    columns = {name: identifier(name) for name in (*names, *aids)}
-    shown = f"SELECT * EXCLUDE ({column_list(aids)})" if aids else "SELECT *"
-    all_kept = f"{shown} FROM kept"
-    unread, in_doubt = _findings(work, parsed, aids)
-    if not unread and not in_doubt:
-        return all_kept, []
-    work.db.execute(work.sql("validate/spelling.sql"))
-    spellings = survey(work, [one.cell for one in parsed], in_doubt)
+    work: Workspace,
+    parsed: Sequence[_Parsed],
+    unread: Collection[str],
+    in_doubt: Collection[str],
+    spellings: Mapping[str, str],
+    names: Sequence[str],
+    on_disk: bool,
+) -> str:
+    """Reads again what a plain cast could not, and gives a SELECT of all rows."""
+    columns = {name: identifier(name) for name in names}
     steps, again = Steps(), []
     for one in parsed:
         cell, name = one.cell, one.cell.column.name
-        value, given, spelling = identifier(name), identifier(GIVEN + name), spellings.get(name, "")
+        value, given = identifier(name), identifier(GIVEN + name)
+        spelling = as_before(cell, one.stored_way, spellings.get(name, ""))
         if name in in_doubt and cell.column.type.is_number and spelling != POINT:
             again.append(f"({one.is_unread} OR ({given} AND {spelling} <> {POINT}))")
         elif name in unread:
@@ -148,11 +163,10 @@ def _read_the_rest(
             columns[GIVEN + name] = f"{given} AND ({sent} IS NULL OR {text} IS NOT NULL)"
         columns[one.kept_in] = f"coalesce({identifier(one.kept_in)}, {sent})"
     if not again:
-        return all_kept, []
+        return "FROM kept"
     work.view("unread", f"FROM kept WHERE {' OR '.join(again)}")
     _keep(work, "reread", work.sql("validate/typed.sql", steps=steps.layers, rows="unread", columns=columns), on_disk)
-    select = f"{all_kept} WHERE NOT ({' OR '.join(again)}) UNION ALL {shown} FROM reread"
-    return select, [one for one in parsed if one.cell.column.name in unread]
+    return f"FROM kept WHERE NOT ({' OR '.join(again)}) UNION ALL FROM reread"
 
 
 def _notes(work: Workspace, reread: Sequence[_Parsed]) -> tuple[str, ...]:
@@ -175,6 +189,8 @@ def _findings(work: Workspace, parsed: Sequence[_Parsed], aids: Sequence[str]) -
     found = [f"bool_or({one.is_unread})" for one in parsed]
     for name, one in zip(names, parsed, strict=True):
         doubt = f"bool_or(CASE WHEN {one.is_unread} THEN {may_matter(one.cell, identifier(one.kept_in))} END)"
+        if one.cell.stored_way and one.cell.column.type.is_number:
+            doubt += f" OR bool_or({as_before(one.cell, one.stored_way, POINT)} <> {POINT})"
         found.append(doubt + f" OR NOT bool_or({identifier(_SHOWS_POINT + name)})" * (_SHOWS_POINT + name in aids))
     by_file = work.db.execute(f"SELECT {', '.join(found)} FROM kept GROUP BY {FILE}").fetchall()
     unread, in_doubt = (

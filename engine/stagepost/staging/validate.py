@@ -5,11 +5,12 @@ that has rows, numbered by its place in the design's layouts.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stagepost.core.names import RAW, counted, identifier
 from stagepost.core.schema import Rule
 from stagepost.core.types import CLOCK_KINDS
+from stagepost.staging.cleaners import changes_values
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on
 from stagepost.staging.landing import Landing
@@ -35,6 +36,8 @@ class Checked:
     """How many good rows a later file replaces. They are listed in `overtaken`, and count as unchanged."""
     notes: tuple[str, ...]
     keys_repeat: bool = False
+    ways: Mapping[str, str] = field(default_factory=dict)
+    """As in Typed."""
 
 
 def validate(
@@ -49,10 +52,14 @@ def validate(
     work.statements += [*shipped_macros(), *project_macros(work.store.contract)]
     work.db.execute("CREATE OR REPLACE TEMP TABLE failures (_sp_row BIGINT, rule VARCHAR)")
     failures, children = 0, {}
+    has_cleaned_key = any(changes_values(design.spec, name) for name in layout.key)
     for number, child in enumerate(design.layouts[1:], 1):
         if child.name in landing.spools:
             rows = f"landed_child_{number}"
-            select, typed = typed_child(work, child, rows, landing.define(work, rows, child.names, child.name))
+            # The part of a child's key that is its item's has to be cleaned as that is, so it is taken from there.
+            taken = dict(zip(child.key, layout.key, strict=False)) if has_cleaned_key else {}
+            types = landing.define(work, rows, child.names, child.name) | dict.fromkeys(taken, "NULL")
+            select, typed = typed_child(work, child, rows, types)
             work.view("typed", select)
             # An item with no key is rejected for that once, and not again for each of its child tables.
             inherited = {f"missing_{name}" for name in child.key}
@@ -60,6 +67,8 @@ def validate(
             rules += limits.get(child.name, ())
             failures += work.insert("failures", work.sql("validate/rules.sql", rules=rules))
             children[child.name] = f"typed_child_{number}"
+            if taken:
+                select = work.sql("validate/keys_from_items.sql", rows=select, taken=taken)
             work.view(children[child.name], select)
 
     types = landing.define(work, "landed", (column.name for column in design.origin.columns))
@@ -76,7 +85,7 @@ def validate(
     if overtaken:
         notes += (f"{counted(overtaken, 'row')} gave way to a later file's row of the same key.",)
     raw = tuple(name for name in typed if name.startswith(RAW))
-    return Checked(raw, types, children, failures + added, overtaken, notes, keys_repeat)
+    return Checked(raw, types, children, failures + added, overtaken, notes, keys_repeat, defined.ways)
 
 
 def _cut_stamps(work: Workspace, design: Design, types: Mapping[str, str]) -> tuple[str, ...]:
