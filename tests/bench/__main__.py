@@ -1,6 +1,7 @@
 """`just bench`: whole processes side by side with the peers, each result checked against the source."""
 
 import argparse
+import math
 import shutil
 import sqlite3
 import sys
@@ -19,7 +20,8 @@ from tests.support import servers
 
 LIMIT_SECONDS = 70
 PEERS = ("dlt", "Sling", "ingestr")
-SECONDS_WORTH_REPEATING = 25
+SECONDS_WORTH_REPEATING = {1: 25, 3: 45}
+"""A tool stops after that many runs if they took longer, with their setting up. An odd number has a middle one."""
 ITEMS_PER_MILLION_ROWS = 20_000
 
 
@@ -78,18 +80,19 @@ class Bench:
         }
         self.csv = data.write_csv(folder / "t.csv", self.selects[False])
 
-    def medians(self, scenario, tool, runs):
-        """Each titled step's middle timing of a few runs, or its only one where a run is long or goes wrong."""
-        timings, began = defaultdict(list), time.monotonic()
+    def medians(self, scenario, tools, runs):
+        """The middle timing of each titled step and tool. They take turns, so a slow minute falls on all alike."""
+        timings, spent, wrong = defaultdict(list), defaultdict(float), {}
         for number in range(runs):
-            for step, timing in self.run(scenario, tool):
-                timings[step].append(timing)
-                print(f"{step.title}: {tool.name} {timing}", file=sys.stderr)
-                if timing.problem:
-                    return {step: ones[-1] for step, ones in timings.items()}
-            if not number and time.monotonic() - began > SECONDS_WORTH_REPEATING:
-                break
-        return {step: sorted(ones, key=lambda one: one.seconds)[len(ones) // 2] for step, ones in timings.items()}
+            tools = [one for one in tools if spent[one.name] < SECONDS_WORTH_REPEATING.get(number, math.inf)]
+            for tool in (tool for tool in tools if not any(name == tool.name for _, name in wrong)):
+                began = time.monotonic()
+                for step, timing in self.run(scenario, tool):
+                    timings[step, tool.name].append(timing)
+                    wrong |= {(step, tool.name): timing} if timing.problem else {}
+                    print(f"{step.title}: {tool.name} {timing}", file=sys.stderr)
+                spent[tool.name] += time.monotonic() - began
+        return {at: sorted(ones, key=lambda one: one.seconds)[len(ones) // 2] for at, ones in timings.items()} | wrong
 
     def run(self, scenario, tool):
         """Yields each titled step with its timing."""
@@ -182,7 +185,7 @@ def main():
     parser = argparse.ArgumentParser(prog="just bench", description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--peers", nargs="*", default=list(TOOLS)[1:], choices=list(TOOLS)[1:])
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", default="", help="only the jobs with this in their title")
     arguments = parser.parse_args()
     tools = [TOOLS[name]() for name in ("stagepost", *arguments.peers)]
@@ -191,11 +194,9 @@ def main():
         bench = Bench(Path(folder), arguments.rows, opened)
         for scenario in SCENARIOS:
             if any(arguments.only.lower() in step.title.lower() for step in scenario.steps if step.title):
-                for tool in (
-                    tool for tool in tools if scenario.kind in tool.kinds and tool.name not in scenario.without
-                ):
-                    for step, timing in bench.medians(scenario, tool, arguments.runs).items():
-                        results[step][tool.name] = timing
+                able = [tool for tool in tools if scenario.kind in tool.kinds and tool.name not in scenario.without]
+                for (step, name), timing in bench.medians(scenario, able, arguments.runs).items():
+                    results[step][name] = timing
     peers = [tool.name for tool in tools[1:]]
     rows = [_row(step, timings, peers) for step, timings in results.items() if "Stagepost" in timings]
     print_table(["Job", *peers, "Stagepost", "Peak MB", "Server CPU", "Speed", "Goal"], rows)
