@@ -18,6 +18,15 @@ def test_found_tables_lose_their_schema_unless_two_would_clash(project):
     assert "loaded by truncate" in tables["log"].notes[0]
 
 
+def test_a_misspelt_exclude_is_noted_on_the_table_that_it_missed(project):
+    project.source("".join(f"CREATE TABLE {name} (id INT PRIMARY KEY);" for name in ("salary", "orders", "orders_old")))
+    project.contract(source={"url": "sqlite:///source.sqlite", "include": "*", "exclude": ["salery", "orders_old"]})
+    assert {name: table.notes for name, table in project.ingest().items()} == {
+        "orders": (),
+        "salary": ("`exclude` has 'salery', which matches nothing. If it means this table, write 'salary'.",),
+    }
+
+
 def test_a_listed_table_adjusts_one_that_include_finds_and_entity_params_mirrors_it(project):
     project.source(
         'CREATE TABLE "HR.A" (id INT PRIMARY KEY, at DATE); CREATE TABLE "HR.B" (id INT PRIMARY KEY); '

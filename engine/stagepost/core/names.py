@@ -58,8 +58,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def nearest(wrong: str, valid: Iterable[str]) -> str | None:
+    by_folded = {name.casefold(): name for name in valid}
+    return next((by_folded[name] for name in get_close_matches(wrong.casefold(), by_folded, n=1)), None)
+
+
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
     """A sentence, with a space in front, that offers the nearest valid name; empty when none is near."""
-    by_folded = {name.casefold(): name for name in valid}
-    nearest = get_close_matches(wrong.casefold(), by_folded, n=1)
-    return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
+    return f" Did you mean '{name}'?" if (name := nearest(wrong, valid)) else ""

@@ -1,7 +1,7 @@
 """What the pipeline asks of a source: describe a table, and hand over its rows as Arrow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from stagepost.contract.model import TableSpec
+from stagepost.core.names import nearest
 from stagepost.core.schema import Column, Layout, Load
 
 
@@ -131,6 +132,15 @@ class Split:
     """How the whole read ended; None if the parts do not fit together, so that it must be read in one piece."""
     pace: Pace | None = None
     """The limit that all parts share with this process."""
+
+
+def near_misses(unmatched: Iterable[str], read: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Notes for the tables that an `exclude` pattern was probably meant for. One whose table has gone is no error."""
+    return {
+        name: (f"`exclude` has '{pattern}', which matches nothing. If it means this table, write '{name}'.",)
+        for pattern in unmatched
+        if (name := nearest(pattern, read))
+    }
 
 
 class Source(ABC):

@@ -50,6 +50,13 @@ def test_processes_fill_one_file_at_once_and_discover_shares_their_state(project
     assert server.requests[-1].at - server.requests[0].at > 0.4
 
 
+def test_an_exclude_that_matches_nothing_is_noted_on_the_nearest_endpoint(project, call):
+    tables = json.loads(project.cli(*call, "--discover", "--exclude", "/bb", "--rps", "0").stdout)["tables"]
+    assert [name for name, table in tables.items() if "'/bb', which matches nothing" in str(table.get("notes"))] == [
+        "b"
+    ]
+
+
 def test_a_refused_endpoint_fails_alone_and_the_key_is_written_nowhere(project, server, call):
     working = server.answer
     server.answer = lambda request: Reply(request.query, 403) if request.path == "/b" else working(request)

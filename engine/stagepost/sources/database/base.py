@@ -18,7 +18,7 @@ from stagepost.core.errors import StagepostError
 from stagepost.core.names import suggestion
 from stagepost.core.schema import Column
 from stagepost.databases.base import CatalogueTable, D, Database, Pool, TableName
-from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
+from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split, near_misses
 
 KEYS_WORTH_A_PART = 50_000
 
@@ -48,6 +48,7 @@ class DatabaseSource(Source, Generic[D]):
         self.identity = f"{address.uid}@{address}".replace(str(project), "")
         self.include = include
         self.exclude = exclude
+        self._notes: dict[str, tuple[str, ...]] = {}
         self.pool = Pool(self.connect)
 
     @abstractmethod
@@ -64,6 +65,8 @@ class DatabaseSource(Source, Generic[D]):
         found = [table for table in present if _matches(table, self.include) and not _matches(table, self.exclude)]
         if not found and not listed:
             raise StagepostError(f"`include` matches none of the {len(present)} tables in {self.address}.")
+        unmatched = (pattern for pattern in self.exclude if not any(_matches(table, [pattern]) for table in present))
+        self._notes = near_misses(unmatched, found)
         return _name_tables(found, listed)
 
     def describe(self, name: str, spec: TableSpec) -> SourceTable:
@@ -76,7 +79,8 @@ class DatabaseSource(Source, Generic[D]):
             if table is None:
                 advice = suggestion(origin, map(str, database.tables())) or " Check `from`, and the login's rights."
                 raise StagepostError(f"There is no table '{origin}' in {self.address}.{advice}")
-        return SourceTable(origin, table.columns, table.key, rereadable=True, detail=table)
+        notes = self._notes.get(origin, ())
+        return SourceTable(origin, table.columns, table.key, rereadable=True, notes=notes, detail=table)
 
     @contextmanager
     def split(self, table: SourceTable, request: Read, most: int) -> Iterator[Split]:

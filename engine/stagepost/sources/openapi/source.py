@@ -13,7 +13,7 @@ from stagepost.contract.api import EndpointOptions
 from stagepost.contract.model import Contract, SourceSpec, TableSpec
 from stagepost.core.errors import ContractError, StagepostError
 from stagepost.core.names import suggestion
-from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split
+from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable, Split, near_misses
 from stagepost.sources.openapi.client import Client, joined
 from stagepost.sources.openapi.description import PLACEHOLDER, Description, Operation
 from stagepost.sources.openapi.pages import Endpoint, Pages
@@ -44,6 +44,7 @@ class ApiSource(Source):
         spec, self._defaults = contract.spec.source, contract.spec.defaults
         self.stop = stop or Event()
         self._planning = Lock()
+        self._notes: dict[str, tuple[str, ...]] = {}
         with ExitStack() as opened:
             sample = spec.sample
             if sample:
@@ -85,8 +86,10 @@ class ApiSource(Source):
         }
         taken = {spec.from_ for spec in tables.values()}
         for path in dict.fromkeys(paths):
-            if path not in taken and not self._is_excluded(path, known[path]):
+            if path not in taken and not _matches(self.spec.exclude, path, known[path]):
                 tables[unclaimed(known[path], set(tables))] = TableSpec.model_validate({"from": path})
+        unmatched = (one for one in self.spec.exclude if not any(_matches([one], *pair) for pair in known.items()))
+        self._notes = near_misses(unmatched, [spec.from_ or name for name, spec in tables.items()])
         if not tables:
             found = (
                 "no endpoint is left"
@@ -116,7 +119,7 @@ class ApiSource(Source):
                 first = pages.first()
             catalogue = shape_of_sample(name, first.items, spec.key, options, operation.key_hints, sure=True)
         key = catalogue.items.key
-        notes = [NO_KEY] if key == BY_CONTENT else []
+        notes = [*self._notes.get(spec.from_ or name, ()), *[NO_KEY] * (key == BY_CONTENT)]
         names = {column.name for column in catalogue.items.columns.values()}
         if spec.cursor and "cursor" not in spec.model_fields_set and not {spec.cursor, snake_case(spec.cursor)} & names:
             # A default cursor applies where the column exists.
@@ -168,11 +171,6 @@ class ApiSource(Source):
                 taken.add(names[path])
         return names
 
-    def _is_excluded(self, path: str, name: str) -> bool:
-        return any(
-            fnmatchcase(text, pattern.strip("/")) for pattern in self.spec.exclude for text in (path.strip("/"), name)
-        )
-
     def _endpoint(self, name: str, path: str, options: EndpointOptions) -> Endpoint:
         route, _, own = self._spelled(path).partition("?")
         query = {key: tuple(values) for key, values in (self._base_query | parse_qs(own)).items()} | options.params
@@ -188,6 +186,10 @@ class ApiSource(Source):
         if "$count" in operation.query:
             query.setdefault("$count", ("true",))
         return Endpoint(name, self.client.base_url + route, operation, options, query)
+
+
+def _matches(patterns: Sequence[str], path: str, name: str) -> bool:
+    return any(fnmatchcase(text, pattern.strip("/")) for pattern in patterns for text in (path.strip("/"), name))
 
 
 def _cursor_notes(cursor: str | None, param: str | None, operation: Operation) -> list[str]:
