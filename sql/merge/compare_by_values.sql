@@ -1,10 +1,11 @@
 -- With no key, a row is its values, and repeats count: the third copy of a row pairs with the third that is held.
 -- A row pairs first with one from its own file, then with one whose file is not known.
+-- Copies with no raw form, whose line is 0, pair last, since a replay brings only the others.
 WITH incoming AS (
     SELECT _sp_row, {{ file }} AS _sp_file, row({{ compared | names }}) AS content FROM accepted
 ), held AS (
     SELECT _sp_id, {{ file }} AS _sp_file, row({{ compared | names }}) AS content,
-        row_number() OVER (PARTITION BY {{ file }}, {{ compared | names }} ORDER BY _sp_id) AS copy
+        row_number() OVER (PARTITION BY {{ file }}, {{ compared | names }} ORDER BY _sp_line IS NOT DISTINCT FROM 0, _sp_id) AS copy
     FROM current_rows
 ), by_file AS (
     SELECT _sp_row, content, _sp_id

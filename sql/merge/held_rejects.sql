@@ -7,8 +7,8 @@
 {% endset %}
 WITH held AS MATERIALIZED (
     SELECT {{ content }}, count(*) AS _sp_copies
-    FROM landed_versions
-    WHERE _sp_current {{ "AND _sp_line IS DISTINCT FROM 0" if not keyed }}
+    FROM held_rows
+    {{ "WHERE _sp_line IS DISTINCT FROM 0" if not keyed }}
     GROUP BY ALL
 ),
 rejected AS MATERIALIZED (

@@ -6,3 +6,9 @@ ANTI JOIN {{ present }} USING ({{ key | names }})
 {% else %}
 ANTI JOIN compared USING (_sp_id)
 {% endif %}
+{% if unknown %}
+-- A replay says nothing about a row that has no raw form.
+ANTI JOIN (
+{{ unknown }}
+) USING (_sp_id)
+{% endif %}

@@ -3,7 +3,7 @@
 {% set sent %}{% for name in columns %}CAST({{ name | name }} AS VARCHAR) AS {{ name | name }}, {% endfor %}{% endset %}
 DELETE FROM retired WHERE _sp_id IN (
     WITH held AS MATERIALIZED (
-        SELECT _sp_id, _sp_key, {{ digest }} AS _sp_digest FROM {{ held }} WHERE _sp_current
+        SELECT _sp_id, _sp_key, {{ digest }} AS _sp_digest FROM {{ held }}
     ), replacing AS MATERIALIZED (
         SELECT {{ digest }} AS _sp_digest, count(*) AS _sp_copies
         FROM (SELECT {{ sent }} _sp_row FROM landed)

@@ -1,9 +1,9 @@
 -- Rows that share a key and differ are all rejected. Of exact repeats, the first one loads.
--- An upsert judges each file by itself, since a later file may correct an earlier one.
+-- An upsert judges each file by itself, since a later file may correct an earlier one. A replay does so for each run.
 -- Rows are told apart by their SHA-256, because a window over whole rows runs out of memory.
 SELECT _sp_row, {{ rule | text }} AS rule
 FROM (
-    SELECT _sp_row, _sp_file, {{ key | names }}, unhex(
+    SELECT _sp_row, {{ (key + scope) | names }}, unhex(
 {{ digest }}
     ) AS _sp_digest
     FROM typed

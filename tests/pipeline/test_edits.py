@@ -1,72 +1,54 @@
-"""Editing a contract after a load doubles no row, and leaves a way to any design."""
+"""However a feed and its contract were edited on the way, the table ends as if it had been loaded by the last one."""
 
-import shutil
+from datetime import date, timedelta
+from functools import partial
+from random import Random
 
 import pytest
 
-from stagepost.pipeline.plan import plan
-from stagepost.pipeline.replay import replay
-from stagepost.pipeline.verify import verify
-from tests.support.project import counts
+from stagepost.pipeline.prune import prune
+from stagepost.pipeline.restore import restore
+from tests.faults.story import SOAK, succeeded
+from tests.pipeline.test_recleaning import APPEND, KEYLESS, LOWER, UPSERT, contract, held, replayed
+
+SEEDS = range(150 if SOAK else 3)
 
 
-@pytest.fixture
-def edit(project):
-    project.write("t.csv", "name,day,n\nann,01/02/2024,1\nbob,03/04/2024,2\nbob,03/04/2024,2\n")
-
-    def write(table=None, **columns):
-        listed = {"name": {}, "day": {"type": "date", "date_order": "dmy"}} | columns
-        project.contract({"t": {"from": "t.csv", "columns": listed, **(table or {})}}, source={"path": "."})
-
-    return write
-
-
-@pytest.mark.parametrize(
-    ("columns", "first"),
-    [
-        ({"name": {"clean": "upper"}}, ("ANN", "2024-02-01")),
-        ({"day": {"type": "date", "date_order": "mdy"}}, ("ann", "2024-01-02")),
-        ({"n": {"type": "int"}}, ("ann", "2024-02-01", 1)),
-        ({"n": {"type": "int", "clean": "trim"}, "name": {"clean": "upper"}}, ("ANN", "2024-02-01", 1)),
-    ],
-)
-def test_other_cleaning_or_a_new_column_changes_appended_rows_in_place(project, edit, columns, first):
-    edit()
-    project.ingest()
-    edit(**columns)
-    assert project.run(plan).tables["t"].inserted == 0
-    for _ in range(2):
-        project.ingest()
-        rows = project.rows("SELECT * FROM t ORDER BY 1")
-        assert (len(rows), rows[0]) == (3, first)
-
-
-def test_other_cleaning_of_an_upserts_key_leaves_no_row_under_the_old_key(project, edit):
-    edit({"key": "name"})
-    project.ingest()
-    edit({"key": "name"}, name={"clean": "upper"})
-    project.ingest()
-    assert project.rows("SELECT name FROM t ORDER BY 1") == [("ANN",), ("BOB",)]
-
-
-def test_rows_that_cannot_be_cleaned_again_stop_the_table(project, edit):
-    edit()
-    project.ingest()
-    shutil.rmtree(project.folder / "staging")
-    project.ingest()
-    edit(name={"clean": "upper"})
-    assert "would load twice" in project.run().reason
-
-
-def test_a_forced_replay_gives_a_table_a_key_and_narrower_types(project, edit):
-    edit(n={})
-    project.ingest()
-    edit({"key": "name"}, n={"type": "int"})
-    assert "replay CONTRACT -t t --force" in project.run(force=True).reason
-    assert not project.run(replay).ok
-    assert counts(project.run(replay, force=True).tables["t"]) == (3, 1, 2, 0, 0, 0)
-    assert counts(project.ingest()["t"]) == (3, 1, 0, 0, 2, 0)
-    assert (project.rows("SELECT name, n FROM t ORDER BY 1"), project.run(verify).ok) == (
-        [("ann", 1), ("bob", 2)],
-        True,
-    )
+@pytest.mark.parametrize("seed", SEEDS)
+def test_edits_in_any_order_neither_lose_a_value_nor_double_a_row(project, seed):
+    random, table = Random(seed), (KEYLESS, UPSERT, APPEND)[seed % 3]
+    columns = {"a": {}, "v": {"from": "v0"}, "n": {"type": "int"}, "d": {"type": "date"}}
+    sent, runs = [], []
+    for day in range(6):
+        edit = random.choice(["a", "v", "rename", "to text", None])
+        if edit in ("a", "v"):
+            columns[edit]["clean"] = random.choice([[], ["lower"], ["upper"]])
+        elif edit == "rename":
+            columns["v"]["from"] = f"v{day}"
+        elif edit == "to text":
+            columns["n"] = {}
+        contract(project, table, **columns)
+        month_first, has_n = random.random() < 0.5, random.random() < 0.7
+        rows = [(f"Key{day}{at}", f"Value{day}", f"00{day}" * has_n, date(2025, 3, at)) for at in (4, 25)]
+        lines = [["a", columns["v"]["from"], "d", "n"]]
+        lines += [[a, v, f"{d:%m/%d/%Y}" if month_first else f"{d:%d/%m/%Y}", n] for a, v, n, d in rows]
+        for path in project.folder.glob("*.csv"):
+            path.unlink()
+        project.write(random.choice(["feed.csv", f"{day}.csv"]), "\n".join(",".join(one[: 3 + has_n]) for one in lines))
+        runs.append(succeeded(project, project.run()).run_id)
+        sent.append(rows)
+        chore = random.choice(["replay", "prune", "restore", None])
+        if chore == "replay":
+            replayed(project)
+        elif chore == "prune":
+            succeeded(project, project.run(partial(prune, keep=timedelta(0))))
+            runs = [None] * len(runs)
+        elif chore == "restore" and (earlier := [at for at, run in enumerate(runs) if run]):
+            back = random.choice(earlier)
+            succeeded(project, project.run(partial(restore, run_id=runs[back])))
+            runs, sent = runs[: back + 1], sent[: back + 1]
+    columns["a"], columns["v"], columns["n"] = LOWER, columns["v"] | {"clean": ["upper"]}, {}
+    contract(project, table, **columns)
+    replayed(project)
+    expected = sorted((a.lower(), v.upper(), n or None, d) for rows in sent for a, v, n, d in rows)
+    assert held(project, "a, v, n, d") == expected

@@ -22,6 +22,10 @@ MARK = "_sp_mark"
 RAW = "_sp_raw_"
 WAY = "_sp_way_"
 """Before a column's name: the date order or decimal mark in which a row's cell was read."""
+REAL = "_sp_real_"
+"""Before a column's name: set where a workbook's cell is a number with a fraction, and not typed text."""
+READ_IN = "_sp_read_in"
+"""In a replay, the batch in which the source sent a row."""
 
 
 def identifier(name: str) -> str:

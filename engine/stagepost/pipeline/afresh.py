@@ -7,20 +7,18 @@ from stagepost.core.errors import StagepostError
 from stagepost.pipeline.design import design_table
 from stagepost.pipeline.evolve import IncompatibleError, evolve
 from stagepost.pipeline.ownership import Standing
-from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.sources.base import SourceTable
-from stagepost.staging.adopt import NO_RAW_FORM
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 
 
-def reshaped(run: Run, job: Job, work: Workspace, standing: Standing, table: SourceTable) -> Standing:
+def reshaped(job: Job, work: Workspace, standing: Standing, table: SourceTable) -> Standing:
     """The standing as it is, or that of an empty table where this one is to be made afresh."""
     state = standing.state
     if not state.layouts:
         return standing
-    if not (_model_changed(job, state, table) if job.is_model else _forced(run, job, work, state, table)):
+    if not (_model_changed(job, state, table) if job.is_model else _forced(job, work, state, table)):
         return standing
     afresh = State(state.name, batch=state.batch, batch_id=state.batch_id, stamp=state.stamp, displaced=state.displaced)
     afresh = replace(afresh, base=state.batch + 1, pruned_before=now_after(state.stamp))
@@ -40,19 +38,15 @@ def _model_changed(job: Job, state: State, table: SourceTable) -> bool:
     return len(shapes) > 1
 
 
-def _forced(run: Run, job: Job, work: Workspace, state: State, table: SourceTable) -> bool:
-    if not (job.is_replay and run.options.force and state.can_be_remade):
+def _forced(job: Job, work: Workspace, state: State, table: SourceTable) -> bool:
+    if not (job.may_remake and state.can_be_remade):
         return False
     try:
         evolve(design_table(job.name, job.spec, table), state)
     except IncompatibleError:
-        if rows_without_raw_form(work, state):
+        if work.count(table.detail.unknown()):
             raise StagepostError(
                 "Some of its rows came from the target and have no raw form. Load it under a new name."
             ) from None
         return True
     return False
-
-
-def rows_without_raw_form(work: Workspace, state: State) -> int:
-    return work.count(f"FROM ({work.store.relations(state).current(state.layout)}) WHERE _sp_line = {NO_RAW_FORM}")

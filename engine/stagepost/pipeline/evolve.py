@@ -49,6 +49,9 @@ def _evolve(design: Design, stored: tuple[Layout, ...]) -> Design:
         declared={spelled[name.casefold()]: one for name, one in design.declared.items()},
         schema_changes=tuple(changes),
         respelled=tuple(now.name for now, was in zip(layouts, stored, strict=True) if _is_respelled(now, was)),
+        returned=tuple(
+            now.name for now, was in zip(layouts[0].columns, old.columns, strict=False) if now.compared > was.compared
+        ),
         added=tuple(name for name in layouts[0].names if name not in old.names and not from_data),
     )
 

@@ -30,10 +30,10 @@ def check_rejects(design: Design, counts: Counts, failures: Mapping[str, int], r
         raise StagepostError(f"{found}: no row is good. {advice}")
 
 
-def check_deletes(design: Design, counts: Counts, held: int) -> None:
+def check_deletes(design: Design, counts: Counts, held: int, *, is_replay: bool) -> None:
     limit = design.spec.max_deleted
-    # Without a key, a changed row is one deletion and one insertion.
-    lost = counts.deleted if design.layout.key else counts.deleted - counts.inserted
+    # Without a key, a changed row is one deletion and one insertion. So is one whose key a replay cleans.
+    lost = counts.deleted if design.layout.key and not is_replay else counts.deleted - counts.inserted
     if lost <= 0 or (limit and limit.permits(lost, held)):
         return
     empties = counts.deleted == held and not counts.inserted

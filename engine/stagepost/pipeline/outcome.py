@@ -26,7 +26,11 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
     notes = [*standing.notes, *plan.design.notes, *ending.notes, *staged.checked.notes]
     notes += [*(note for one in plan.placements for note in one.notes), *_remarks(run, work, staged)]
     if counts.rejected and staged.policy.is_replay:
-        notes.append("A row that is rejected now keeps the version that was loaded before.")
+        notes.append(
+            "A row that is rejected now keeps the version that was loaded before."
+            if standing.state.layouts
+            else "The rejected rows are no longer in the table. If their source is gone, copy the reject file."
+        )
     result = TableResult(
         "succeeded",
         **asdict(counts),
@@ -42,7 +46,7 @@ def outcome(run: Run, work: Workspace, standing: Standing, staged: Staged) -> Ta
         check_schema(plan.design)
         check_rejects(plan.design, counts, staged.failures, reject_file)
         if plan.table.guarded and not run.options.force:
-            check_deletes(plan.design, counts, standing.state.current_rows)
+            check_deletes(plan.design, counts, standing.state.current_rows, is_replay=staged.policy.is_replay)
     except StagepostError as stopped:
         return replace(result, status="failed", error=str(stopped), loaded=False, inserted=0, updated=0, deleted=0)
     error = ending.error

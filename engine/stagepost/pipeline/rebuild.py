@@ -38,6 +38,7 @@ def rebuild(run: Run, work: Workspace, state: State, found: Found, layouts: tupl
         stamp=marker.stamp if marker and marker.stamp else now_after(state.stamp),
         displaced=(*marker.displaced, marker.store_id) if marker else (),
         signature="",
+        identity=marker.identity if marker else "",
         version=None,
         schema_changes=(),
         memory=state.memory if keeps_own and state.memory else _names_in_json(run, layouts),

@@ -16,8 +16,10 @@ def replay(contract: Contract, options: Options) -> RunResult:
     def job(run: Run) -> None:
         stored_tables(run)
         with source_jobs(run, StoredSource(run.store)) as jobs:
-            run_jobs(
-                run, [replace(job, is_replay=not job.is_model) for job in chosen(jobs, options.tables)], load_table
-            )
+            wanted = chosen(jobs, options.tables)
+            replays = [
+                job if job.is_model else replace(job, is_replay=True, may_remake=options.force) for job in wanted
+            ]
+            run_jobs(run, replays, load_table)
 
     return execute(contract, options, "replay", job)

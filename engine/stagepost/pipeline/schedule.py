@@ -44,6 +44,8 @@ class Job:
     publish: bool = True
     is_replay: bool = False
     """Whether the source is the store's own raw rows."""
+    may_remake: bool = False
+    """Whether a replay that the stored rows do not fit may build the table again."""
 
 
 def run_jobs(run: Run, jobs: Sequence[T], work: Callable[[Run, T], TableResult]) -> None:

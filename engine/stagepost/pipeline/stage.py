@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import MARK, ROW, digest
 from stagepost.pipeline.extract import Extract, extract
+from stagepost.pipeline.identity import identity, rules_of
 from stagepost.pipeline.ownership import Standing
 from stagepost.pipeline.progress import Stages
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
-from stagepost.pipeline.table_plan import Plan, identity, plan_table, rules_of
+from stagepost.pipeline.table_plan import Plan, plan_table
 from stagepost.staging.design import Design
 from stagepost.staging.merge import Counts, Policy, compare, failures_by_rule
 from stagepost.staging.rejects import write_rejects
@@ -89,6 +90,8 @@ def _policy(job: Job, plan: Plan, read: Extract) -> Policy:
         present,
         only_adding=None if load != "append" else NEVER_HELD if job.is_replay else _is_another_row(design),
         added=design.added,
+        returned=design.returned,
+        replayed=plan.table.detail if job.is_replay else None,
         is_replay=job.is_replay,
         not_read=read.rows_not_read,
         read_by=next((name for name, source in design.inputs.items() if source == cursor), None),

@@ -6,6 +6,7 @@ from stagepost.core.errors import StoppedError
 from stagepost.core.names import counted
 from stagepost.pipeline.afresh import reshaped
 from stagepost.pipeline.commit import commit, discard
+from stagepost.pipeline.identity import refuse_loading_twice
 from stagepost.pipeline.outcome import clearing_reports, outcome, report_rejects
 from stagepost.pipeline.ownership import settle, unpublished
 from stagepost.pipeline.progress import Stages
@@ -26,8 +27,9 @@ def load_table(run: Run, job: Job) -> TableResult:
         standing = settle(run, work) if job.publish else unpublished(run, job.name)
         with clearing_reports(run, job.name):
             table = describe(job, standing.state)
-            standing = reshaped(run, job, work, standing, table)
+            standing = reshaped(job, work, standing, table)
             plan = plan_table(run, job, standing, table)
+            refuse_loading_twice(run, job, work, standing.state, plan.design)
             is_met = plan.is_met_by(standing.state) and not run.options.full
             staged = None if is_met else stage(run, job, work, standing, plan, stages)
 

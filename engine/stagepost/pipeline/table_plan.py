@@ -2,24 +2,20 @@
 
 from dataclasses import dataclass
 
-from stagepost.contract.model import ColumnSpec, TableSpec
 from stagepost.core.names import digest
-from stagepost.core.schema import Layout
 from stagepost.pipeline.design import design_table
 from stagepost.pipeline.evolve import evolve
+from stagepost.pipeline.identity import rules_of
 from stagepost.pipeline.ownership import Standing
-from stagepost.pipeline.references import rules_digest, with_references
+from stagepost.pipeline.references import with_references
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.sources.base import SourceTable
 from stagepost.staging.design import Design
-from stagepost.staging.project_sql import project_macros
 from stagepost.staging.state import State
 from stagepost.targets.ledger import Entity
 from stagepost.targets.placement import Placement
 from stagepost.targets.publisher import foreign_rows
-
-_NOT_ABOUT_ROWS = {"chunksize", "active", "max_deleted", "max_rejected"}
 
 
 @dataclass(frozen=True)
@@ -61,50 +57,6 @@ def plan_table(run: Run, job: Job, standing: Standing, table: SourceTable, earli
     return Plan(table, design, run.publisher.place(design.layouts, standing.found), signature)
 
 
-def identity(run: Run, job: Job, layout: Layout) -> str:
-    """A digest of the cleaning that decides whether an incoming row is one that `append` or `upsert` holds already."""
-    names = _identifying(layout)
-    declared = {name.casefold(): column for name, column in job.spec.columns.items()}
-    ways = {
-        name: way
-        for name in sorted(map(str.casefold, names))
-        if name in declared and (way := _cleaning(declared[name]))
-    }
-    macros = [file.checksum for file in project_macros(run.contract)] if ways else []
-    return digest(repr((ways, macros, _cleaning(job.spec) if names else {})), 32)
-
-
-def _identifying(layout: Layout) -> tuple[str, ...]:
-    return {"append": layout.names, "upsert": layout.key}.get(layout.load, ())
-
-
-def _cleaning(spec: ColumnSpec | TableSpec) -> dict[str, object]:
-    keys = ("clean", "clean_sql", "keep_case", "date_order", "decimal", "null_values")
-    return {key: value for key in keys if (value := getattr(spec, key, None))}
-
-
-def rules_of(run: Run, job: Job) -> tuple[str, str]:
-    spec = job.spec.model_dump_json(exclude=_NOT_ABOUT_ROWS, exclude_defaults=True)
-    return spec, rules_digest(run.contract, job.name)
-
-
 def _signature(run: Run, job: Job, design: Design) -> str:
     rules = rules_of(run, job)
     return digest(repr((job.source.identity, job.publish, rules, design.origin.columns, design.layout.key)), 32)
-
-
-def is_cleaned_otherwise(run: Run, job: Job, state: State) -> bool:
-    """Whether rows are held that today's contract would not know again, and that it may be able to clean."""
-    if job.is_model or not (state.identity and state.current_rows and _identifying(state.layout)):
-        return False
-    sent = {column.name: column.type for column in state.origin.columns}
-    today = {name.casefold(): sent[source] for name, source in state.origin.inputs}
-    today |= {name.casefold(): column.type for name, column in job.spec.columns.items() if column.type}
-    # As text, a cell is what the source sent: 007, which is held as 7.
-    turns_to_text = any(
-        today.get(name.casefold(), held).is_text and not held.is_text
-        for name in _identifying(state.layout)
-        for held in [state.layout.column(name).type]
-    )
-    has_new_rules = state.uncleaned not in ("", digest(repr(rules_of(run, job))))
-    return turns_to_text or has_new_rules or state.identity != identity(run, job, state.layout)

@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StagepostError, StoppedError
-from stagepost.core.names import FILE, INGESTED, LINE, MARK, ROW, counted, identifier, string
+from stagepost.core.names import FILE, INGESTED, LINE, MARK, READ_IN, ROW, counted, identifier
 from stagepost.core.schema import Layout
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
-from stagepost.staging.adopt import NO_RAW_FORM
+from stagepost.staging.raw import RawRows
 from stagepost.staging.state import State
 from stagepost.staging.store import Store
 from stagepost.staging.workspace import Workspace
@@ -34,13 +34,18 @@ class StoredSource(Source):
             # A table that was taken out of the contract has lost its types and cleaners there, so it is left alone.
             if not state.is_model and (spec or finds_tables or state.origin.is_from_python):
                 found[name] = spec or TableSpec.model_construct()
+        if not found:
+            raise StagepostError(
+                f"None of the contract's tables is staged. Run `stagepost ingest {self.store.contract.name}`."
+            )
         return found
 
     def describe(self, name: str, spec: TableSpec) -> SourceTable:
         state = self.store.state(name)
-        origin, layout = state.origin, state.layout
-        if not origin.columns:
+        if not state.origin.columns:
             raise StagepostError("Its rows came from the target, without their raw form. Run `stagepost ingest` first.")
+        raw = RawRows(self.store, state, spec)
+        origin, layout = raw.origin, state.layout
         # A database or JSON may have given the key and the load method. For any other file only the contract can.
         is_plain_file = origin.rejects_expected and not origin.is_json
         return SourceTable(
@@ -54,22 +59,21 @@ class StoredSource(Source):
             indexed=layout.indexed,
             as_typed_by_people=origin.as_typed_by_people,
             rejects_expected=origin.rejects_expected,
-            detail=state,
+            detail=raw,
         )
 
     def read(self, table: SourceTable, request: Read, sink: Sink) -> Ending:
-        state: State = table.detail
-        relations = self.store.relations(state)
+        raw: RawRows = table.detail
+        state = raw.state
         with Workspace(self.store, state.name) as work:
-            line = f"CASE WHEN {_from_other_columns(self.store, state)} THEN {NO_RAW_FORM} ELSE {LINE} END"
-            work.view("landed_versions", f"SELECT * REPLACE ({line} AS {LINE}) FROM ({relations.landed()})")
-            names = [*(column.name for column in table.columns), *state.ways]
-            digest = work.sql("merge/row_digest.sql", columns=state.origin.telling)
+            work.view("held_rows", raw.held())
+            names = [*raw.names, *[READ_IN] * (state.layout.load == "upsert")]
+            digest = work.sql("merge/row_digest.sql", columns=raw.origin.telling)
             appends, keyed = state.layout.load == "append", bool(state.layout.key)
-            work.view("all_rejects", relations.rejects_and_rivals(numbered=appends))
+            work.view("all_rejects", raw.rejects(numbered=appends))
             if appends:
                 work.table("held_rejects", work.sql("merge/held_rejects.sql", digest=digest, keyed=keyed))
-            unknown = work.count(f"FROM landed_versions WHERE _sp_current AND _sp_line = {NO_RAW_FORM}")
+            unknown = work.count(raw.unknown())
             # Bytes are stored in their escaped spelling, which a cast undoes.
             blobs = [identifier(column.name) for column in table.columns if column.type.kind == "binary"]
             restored = ", ".join(f"coalesce(TRY_CAST({name} AS BLOB), encode({name})) AS {name}" for name in blobs)
@@ -84,17 +88,6 @@ class StoredSource(Source):
                     _land(state, _each_once(pa.Table.from_batches([batch]), keyed), sink)
         note = f"{counted(unknown, 'row')} stayed unchanged, as the raw form that the source sent is not known."
         return Ending(complete=not unknown, memory=state.memory, notes=(note,) if unknown else ())
-
-
-def _from_other_columns(store: Store, state: State) -> str:
-    """The condition for versions from before a column's `from` changed, whose raw form is under another name."""
-    today = dict(state.origin.inputs)
-    earlier = store.rows(
-        "SELECT (state -> '$.origin.inputs')::VARCHAR[][], max(state ->> '$.stamp') FROM meta.batches "
-        f"WHERE table_name = {string(state.name)} AND NOT voided GROUP BY 1"
-    )
-    until = [at for inputs, at in earlier if any(today.get(name, source) != source for name, source in inputs or ())]
-    return f"_sp_at <= {string(max(until))}" if until else "false"
 
 
 def _each_once(rows: pa.Table, keyed: bool) -> pa.Table:
@@ -119,7 +112,7 @@ def _land(state: State, rows: pa.Table, sink: Sink) -> None:
         for name in {
             FILE,
             LINE,
-            *{MARK}.intersection(rows.column_names),
+            *{MARK, READ_IN}.intersection(rows.column_names),
             *(column.name for column in root.columns if column.name in root.key and not column.path),
         }:
             items = items.drop_columns([name] * (name in items.column_names)).append_column(name, rows[name])

@@ -1,5 +1,6 @@
 """The tables as they stood at an earlier run or time."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from stagepost.core.errors import ContractError
@@ -30,7 +31,7 @@ def _still_so_at(store: Store, when: int | datetime, stamp: datetime) -> datetim
     return max(stamp, started)
 
 
-def as_of(store: Store, state: State, layout: Layout, when: int | datetime, *, raw: bool = False) -> str:
+def as_of(store: Store, state: State, layout: Layout, when: int | datetime, *, raw: Iterable[str] = ()) -> str:
     """A SELECT of the versions that were current then, with the store's own columns."""
     stamp = moment(store, state, when)
     then = f"_sp_at <= {string(stamp)} AND coalesce(_sp_ended_at > {string(stamp)}, true)" if stamp else "false"

@@ -22,6 +22,8 @@ class Design:
     schema_changes: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
     """The columns that held rows lack."""
+    returned: tuple[str, ...] = ()
+    """The columns that had gone and are back."""
     respelled: tuple[str, ...] = ()
     """The tables with a column that turns into text from a type that each database spells in its own way."""
 

@@ -8,6 +8,7 @@ from stagepost.core.errors import StagepostError
 from stagepost.core.names import FILE, identifier, string
 from stagepost.core.schema import Layout
 from stagepost.staging.compact import compact
+from stagepost.staging.raw import RawRows
 from stagepost.staging.relations import stored_types
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State, StoredFile
@@ -40,6 +41,10 @@ class Policy:
     """The condition for rows that may not change a held one."""
     added: tuple[str, ...] = ()
     """New columns. They can't tell which held row an incoming one is, and under any load method they get filled."""
+    returned: tuple[str, ...] = ()
+    """Columns that were left out for a time, so that some held rows lack them."""
+    replayed: RawRows | None = None
+    """Where the rows came from, in a replay. Only a row that takes its place then retires a held one."""
     is_replay: bool = False
     """The rows come from the store, so they say nothing new about the source."""
     compares_children: bool = False
@@ -65,10 +70,18 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
         column.name for column in layout.columns if column.compared and column.name not in layout.key + policy.added
     ]
     _fill_compared(work, state, compared, read, policy)
+    if policy.only_adding and policy.returned:
+        comparison = _comparison(work, layout, [name for name in compared if name not in policy.returned])
+        work.table(
+            "unfilled_rows", work.sql("merge/compare_unfilled.sql", returned=policy.returned, comparison=comparison)
+        )
+        work.db.execute("DELETE FROM compared WHERE _sp_row IN (SELECT _sp_row FROM unfilled_rows)")
     if policy.only_adding:
         rule = string(f"changed_{'_'.join(layout.key)}")
         refused = f"FROM compared WHERE changed AND _sp_id IS NOT NULL AND {policy.only_adding}"
         work.db.execute(f"INSERT INTO failures SELECT _sp_row, {rule} {refused}; DELETE {refused}")
+        if policy.returned:
+            work.db.execute("INSERT INTO compared SELECT _sp_row, _sp_id, true FROM unfilled_rows")
     if policy.added:
         filled = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in policy.added)
         work.db.execute(
@@ -84,19 +97,19 @@ def compare(work: Workspace, state: State, checked: Checked, read: int, policy: 
         "count(_sp_id) FILTER (changed), count(*) FILTER (NOT changed) FROM compared"
     )
     deleted = 0
-    if policy.present and updated + unchanged + policy.not_read < state.current_rows:
-        deleted = work.table("retired", work.sql("merge/retired.sql", key=layout.key, present=policy.present))
-        if deleted and rejected and policy.is_replay and (layout.key or layout.load == "append"):
-            deleted -= _spare_the_rejected(work, layout)
+    raw = policy.replayed
+    if (policy.present or raw) and updated + unchanged + policy.not_read < state.current_rows:
+        values = {"present": policy.present or "typed", "unknown": raw.unknown() if raw else None}
+        deleted = work.table("retired", work.sql("merge/retired.sql", key=layout.key, **values))
+        if deleted and rejected and raw and (layout.key or layout.load == "append"):
+            deleted -= _spare_the_rejected(work, layout, raw)
     else:
         work.view("retired", "SELECT _sp_id FROM compared WHERE false")
     return _balanced(Counts(read, rejected, inserted, updated, unchanged + checked.overtaken, deleted))
 
 
-def _spare_the_rejected(work: Workspace, layout: Layout) -> int:
-    held = work.store.state(layout.name)
-    relations, columns = work.store.relations(held), held.origin.telling
-    values = {"held": f"({relations.landed()})", "rejects": f"({relations.rejects_and_rivals()})"}
+def _spare_the_rejected(work: Workspace, layout: Layout, raw: RawRows) -> int:
+    columns, values = raw.origin.telling, {"held": f"({raw.held()})", "rejects": f"({raw.rejects()})"}
     digest = work.sql("merge/row_digest.sql", columns=columns)
     return int(work.row(work.sql("merge/spared.sql", key=layout.key, columns=columns, digest=digest, **values))[0])
 
@@ -106,11 +119,7 @@ def _fill_compared(work: Workspace, state: State, columns: list[str], read: int,
     long = {name: kind for name, kind in stored_types(layout, columns).items() if kind in ("VARCHAR", "BLOB")}
     if is_wide := long and state.row_bytes * ROWS_THAT_A_JOIN_NEEDS > work.store.memory:
         columns = [*(name for name in columns if name not in long), "_sp_digest"]
-    if layout.key:
-        comparison = work.sql("merge/compare_by_key.sql", key=layout.key, compared=columns)
-    else:
-        file = FILE if layout.load == "append" else "NULL::VARCHAR"
-        comparison = work.sql("merge/compare_by_values.sql", compared=columns or layout.names, file=file)
+    comparison = _comparison(work, layout, columns)
     if is_wide:
         digest = work.sql("merge/row_digest.sql", columns=long)
         work.table("compared", work.sql("merge/compare_wide_rows.sql", long=long, digest=digest, comparison=comparison))
@@ -121,6 +130,13 @@ def _fill_compared(work: Workspace, state: State, columns: list[str], read: int,
         work.db.execute(work.sql("merge/compare_the_rest.sql", key=layout.key, comparison=comparison))
     else:
         work.table("compared", comparison)
+
+
+def _comparison(work: Workspace, layout: Layout, columns: list[str]) -> str:
+    if layout.key:
+        return work.sql("merge/compare_by_key.sql", key=layout.key, compared=columns)
+    file = FILE if layout.load == "append" else "NULL::VARCHAR"
+    return work.sql("merge/compare_by_values.sql", compared=columns or layout.names, file=file)
 
 
 def failures_by_rule(work: Workspace) -> dict[str, int]:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from stagepost.core.names import LINE, identifier, string
 from stagepost.staging.adopt import NO_RAW_FORM
+from stagepost.staging.raw import raw_columns
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 
@@ -20,8 +21,8 @@ def prune_table(work: Workspace, state: State, cut_off: datetime, *, history: bo
         return state, 0
     files = [file for file in state.files if file.kind not in ("versions", "ends")]
     for layout in (layout for layout in state.layouts if state.stored("versions", layout.name)):
-        raw = () if layout.parent else state.raw
-        work.view("all_versions", _marked(relations.history(layout, raw=not layout.parent), raw, cut_off))
+        raw = () if layout.parent else raw_columns(work.store, state)
+        work.view("all_versions", _marked(relations.history(layout, raw=raw), raw, cut_off))
         kept = work.sql("merge/pruned_versions.sql", columns=layout.names, raw=raw, history=history)
         files.append(work.write("versions", kept, layout.name))
     files.append(work.write("ends", f"FROM ({relations.ends()}) WHERE NOT ({history} AND _sp_at < {string(cut_off)})"))

@@ -9,9 +9,17 @@ from stagepost.core.names import CURRENT, EXPIRED, FILE, FIRST_SEEN, INGESTED, L
 from stagepost.core.schema import Layout
 from stagepost.staging.convert import SENT_NULL
 from stagepost.staging.sqlfiles import column_list, render
-from stagepost.staging.state import State, StoredFile
+from stagepost.staging.state import Origin, State, StoredFile
 
 VERSION_COLUMNS = {"_sp_id": "BIGINT", "_sp_run": "BIGINT", "_sp_at": "TIMESTAMP", FILE: "VARCHAR", LINE: "BIGINT"}
+REJECT_COLUMNS = {
+    FILE: "VARCHAR",
+    LINE: "BIGINT",
+    "_sp_reject": "VARCHAR",
+    "_sp_text": "VARCHAR",
+    "_sp_reasons": "VARCHAR[]",
+    "_sp_key": "VARCHAR",
+}
 _END_COLUMNS = {
     "_sp_id": "BIGINT",
     "_sp_batch": "INTEGER",
@@ -35,6 +43,14 @@ def key_text(key: Iterable[str]) -> str:
     return f"[{', '.join(f'CAST({name} AS VARCHAR)' for name in map(identifier, key))}]::VARCHAR"
 
 
+def sent_text(origin: Origin, source: str, raw: str) -> str:
+    """A version's cell as it was sent: its raw form `raw`, or else the typed value, which then gives that back."""
+    filled = [
+        f"CAST({identifier(name)} AS VARCHAR)" for name, one in origin.inputs if one.casefold() == source.casefold()
+    ]
+    return f"nullif(coalesce({', '.join([raw, *filled[-1:]])}), {SENT_NULL})"
+
+
 def stored_types(layout: Layout, names: Iterable[str] | None = None) -> dict[str, str]:
     types = {column.name: column.type.stored_as for column in layout.columns}
     return types if names is None else {name: types[name] for name in names}
@@ -47,8 +63,8 @@ class Relations:
     state: State
     folder: PurePath
 
-    def versions(self, layout: Layout, *, raw: bool = False) -> str:
-        raw_columns = dict.fromkeys(self.state.raw if raw else (), "VARCHAR")
+    def versions(self, layout: Layout, *, raw: Iterable[str] = ()) -> str:
+        raw_columns = dict.fromkeys(raw, "VARCHAR")
         return self.read(
             self.state.stored("versions", layout.name), stored_types(layout) | VERSION_COLUMNS | raw_columns
         )
@@ -60,7 +76,7 @@ class Relations:
         key = stored_types(self.state.layout, self.state.layout.key)
         return self.read(self.state.stored("sightings"), key | {FIRST_SEEN: "TIMESTAMP", LAST_SEEN: "TIMESTAMP"})
 
-    def history(self, layout: Layout, *, raw: bool = False) -> str:
+    def history(self, layout: Layout, *, raw: Iterable[str] = ()) -> str:
         return render(
             "merge/history.sql", versions=f"({self.versions(layout, raw=raw)})", ends=f"({self.ends()})"
         ).rendered
@@ -72,34 +88,16 @@ class Relations:
 
     def rejects(self) -> str:
         """The rejected rows as text, with _sp_file, _sp_line, _sp_reject, _sp_text and the list _sp_reasons."""
-        hidden = column_list(("_sp_key", *self.state.ways))
-        return f"SELECT * EXCLUDE ({hidden}) FROM ({self.rejects_and_rivals()}) WHERE _sp_reasons IS NOT NULL"
+        columns = {column.name: "VARCHAR" for column in self.state.origin.columns} | REJECT_COLUMNS
+        rows = self.read(self.state.stored("rejects"), columns)
+        return f"SELECT * EXCLUDE (_sp_key) FROM ({rows}) WHERE _sp_reasons IS NOT NULL"
 
-    def rejects_and_rivals(self, *, numbered: bool = False) -> str:
-        """Also the good rows that share a key with one, which have no reasons; and each row's _sp_key and ways."""
-        columns = {column.name: "VARCHAR" for column in self.state.origin.columns}
-        places = {
-            FILE: "VARCHAR",
-            LINE: "BIGINT",
-            "_sp_reject": "VARCHAR",
-            "_sp_text": "VARCHAR",
-            "_sp_reasons": "VARCHAR[]",
-            "_sp_key": "VARCHAR",
-        }
-        columns |= dict.fromkeys(self.state.ways, "VARCHAR")
-        return self.read(self.state.stored("rejects"), columns | places, numbered=numbered)
-
-    def landed(self) -> str:
-        """Every version as the source sent it. A raw form is stored only where the typed value does not give it."""
-        filled = {source: f"CAST({identifier(name)} AS VARCHAR)" for name, source in self.state.origin.inputs}
-        columns = [
-            f"nullif(coalesce({identifier(RAW + column.name)}, {filled.get(column.name, 'NULL')}), {SENT_NULL}) "
-            f"AS {identifier(column.name)}"
-            for column in self.state.origin.columns
-        ]
-        columns += [f"{identifier(RAW + name)} AS {identifier(name)}" for name in self.state.ways]
-        kept = f"{FILE}, {LINE}, _sp_id, _sp_run, _sp_at, _sp_current, {key_text(self.state.layout.key)} AS _sp_key"
-        return f"SELECT {', '.join([*columns, kept])} FROM ({self.history(self.state.layout, raw=True)})"
+    def _landed(self, others: str) -> str:
+        """Every version as the source sent it, in the columns that the source has now."""
+        origin = self.state.origin
+        raw = {column.name: RAW + column.name for column in origin.columns}
+        columns = [f"{sent_text(origin, name, identifier(one))} AS {identifier(name)}" for name, one in raw.items()]
+        return f"SELECT {', '.join([*columns, others])} FROM ({self.history(self.state.layout, raw=raw.values())})"
 
     def views(self, layout: Layout) -> dict[str, str]:
         """What people query, by schema."""
@@ -112,12 +110,11 @@ class Relations:
         if layout.parent:
             return views
         places = f"{FILE} AS source_file, {LINE} AS source_line"
-        hidden = column_list((FILE, LINE, "_sp_id", "_sp_run", "_sp_at", "_sp_current", "_sp_key", *self.state.ways))
         return views | {
             "rejects": f"SELECT * EXCLUDE ({FILE}, {LINE}, _sp_reject, _sp_text, _sp_reasons), {places}, "
             "_sp_text AS source_text, "
             f"array_to_string(_sp_reasons, '; ') AS rejection_reason FROM ({self.rejects()})",
-            "landing": f"SELECT * EXCLUDE ({hidden}), {places}, _sp_run AS ingest_run_id FROM ({self.landed()})",
+            "landing": self._landed(f"{places}, _sp_run AS ingest_run_id"),
         }
 
     def read(self, files: Iterable[StoredFile], columns: Mapping[str, str], *, numbered: bool = False) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from stagepost.staging.as_of import as_of
 from stagepost.staging.merge import Counts, Policy, compare, write_batch
+from stagepost.staging.raw import BATCH_OF_RAW_FORM, STORED_IN, raw_columns
 from stagepost.staging.state import State
 from stagepost.staging.validate import Checked
 from stagepost.staging.workspace import Workspace
@@ -11,7 +12,9 @@ from stagepost.staging.workspace import Workspace
 
 def restore_table(work: Workspace, state: State, to_run: int, run_id: int, *, retire: bool) -> tuple[State, Counts]:
     store = work.store
-    then = as_of(store, state, state.layout, to_run, raw=True)
+    raw = raw_columns(store, state)
+    then = as_of(store, state, state.layout, to_run, raw=raw)
+    then = f"SELECT * REPLACE (CAST({BATCH_OF_RAW_FORM} AS VARCHAR) AS {STORED_IN}) FROM ({then})"
     rows = work.table("restored", f"SELECT _sp_id AS _sp_was, row_number() OVER () AS _sp_row FROM ({then})")
 
     def numbered(versions: str) -> str:
@@ -26,7 +29,7 @@ def restore_table(work: Workspace, state: State, to_run: int, run_id: int, *, re
         if state.stored("versions", child.name):
             children[child.name] = f"restored_child_{number}"
             work.view(children[child.name], numbered(store.relations(state).versions(child)))
-    checked = Checked(raw=state.raw, landed={}, children=children, failures=0, overtaken=0, notes=())
+    checked = Checked(raw=raw, landed={}, children=children, failures=0, overtaken=0, notes=())
     policy = Policy("typed" if retire else None, is_replay=True)
     # A column that the source has since lost is compared too, as its values are to come back.
     whole = replace(state.layout, columns=tuple(replace(column, compared=True) for column in state.layout.columns))
@@ -42,6 +45,11 @@ def restore_table(work: Workspace, state: State, to_run: int, run_id: int, *, re
     restored = replace(
         restored, files=restored.files_with("rejects", rejects), cursor=was.cursor, memory=memory, version=None
     )
+    if was.origin.columns and not state.origin.is_json:
+        restored = replace(restored, origin=was.origin)
+    # The rows are as the contract of that time cleaned them, and as its types spelled them.
+    uncleaned = was.uncleaned if was.layouts == state.layouts else "restored"
+    restored = replace(restored, identity=was.identity, uncleaned=uncleaned)
     # Without its index the cursor is not trusted, so the next run compares every row.
     restored = replace(restored, files=restored.files_with("cursor", None))
     store.commit(restored, run_id)

@@ -9,7 +9,6 @@ from uuid import uuid4
 from pydantic import TypeAdapter
 
 from stagepost.core.clock import now_after
-from stagepost.core.names import RAW, WAY
 from stagepost.core.schema import Column, Layout
 
 Kind = Literal["versions", "ends", "rejects", "cursor", "sightings"]
@@ -98,17 +97,6 @@ class State:
             if self.layout.load == "incremental"
             else self.current_rows
         )
-
-    @property
-    def ways(self) -> tuple[str, ...]:
-        """The columns that may say how a row's dates and numbers were read."""
-        spelled = self.layout.columns if self.origin.as_typed_by_people else ()
-        return tuple(WAY + column.name for column in spelled if column.type.has_ways)
-
-    @property
-    def raw(self) -> tuple[str, ...]:
-        """The columns that make up a version's raw form."""
-        return tuple(RAW + name for name in (*(column.name for column in self.origin.columns), *self.ways))
 
     @property
     def can_be_remade(self) -> bool:

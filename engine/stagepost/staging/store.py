@@ -19,7 +19,7 @@ from stagepost.core.schema import Layout
 from stagepost.staging.migrations import migrate
 from stagepost.staging.relations import Relations
 from stagepost.staging.sqlfiles import Statement
-from stagepost.staging.state import State, StoredFile, from_json, to_json
+from stagepost.staging.state import Origin, State, StoredFile, from_json, to_json
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,12 @@ class Store:
     def batches(self, table: str) -> list[Batch]:
         listed = self.rows(f"SELECT batch, batch_id, run_id, published {self._batches_of(table)} ORDER BY batch")
         return [Batch(*row) for row in listed]
+
+    def origins(self, table: str) -> dict[int, Origin]:
+        """Each origin that the table has had in turn, by the last batch that had it."""
+        listed = f"SELECT batch, coalesce(state ->> '$.origin', '{{}}') AS origin {self._batches_of(table)}"
+        ending = f"FROM ({listed}) QUALIFY origin IS DISTINCT FROM lead(origin) OVER (ORDER BY batch) ORDER BY batch"
+        return {batch: from_json(Origin, text) for batch, text in self.rows(ending)}
 
     def state_at(self, table: str, batch: int) -> State:
         saved = self.rows(f"SELECT state {self._batches_of(table)} AND batch <= {batch} ORDER BY batch DESC LIMIT 1")

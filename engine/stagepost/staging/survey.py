@@ -75,7 +75,8 @@ def as_before(cell: Cell, stored: str, otherwise: str) -> str:
 
 
 def to_store(cell: Cell, stored: str, surveyed: str) -> str:
-    return f"{string(_tag(cell))} || {as_before(cell, stored, surveyed)}"
+    """The contract's own way is never stored, as it may be a mistake that is taken out again."""
+    return stored if declared_way(cell) else f"{string(_tag(cell))} || {as_before(cell, stored, surveyed)}"
 
 
 def _tag(cell: Cell) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from stagepost.core.batches import MANY_ROWS
 from stagepost.core.errors import StagepostError
-from stagepost.core.names import FILE, ROW, identifier, string, suggestion
+from stagepost.core.names import FILE, RAW, READ_IN, ROW, identifier, string, suggestion
 from stagepost.core.schema import Column, Layout, find_column
 from stagepost.core.types import INTEGER_DIGITS
 from stagepost.staging.convert import convert
@@ -46,7 +46,8 @@ def apply_table_rules(
     failures = sum(_apply_file(work, layout, file) for file in rule_files(work.store.contract, layout.name))
     repeats = _repeated_keys(work, layout, rows) if layout.key else 0
     compared = [column.name for column in layout.columns if column.compared]
-    scope = (FILE,) if layout.load == "upsert" else ()
+    read_in = [name for name in typed if name == RAW + READ_IN]
+    scope = (FILE, *read_in) if layout.load == "upsert" else ()
     if repeats:
         given = {name: "BOOLEAN" for name in typed if name.startswith(GIVEN)}
         digest = work.sql("merge/row_digest.sql", columns=stored_types(layout, compared) | given)
@@ -70,7 +71,11 @@ def apply_table_rules(
         _define_outcome(work, layout, present)
     # Each rejection changes what the table will hold, so the rules about that are applied until nothing changes.
     while True:
-        overtaken = work.table("overtaken", work.sql("validate/overtaken.sql", key=layout.key)) if overtakes else 0
+        overtaken = (
+            work.table("overtaken", work.sql("validate/overtaken.sql", key=layout.key, read_in=read_in))
+            if overtakes
+            else 0
+        )
         added = sum(work.insert("failures", f"FROM (\n{one}\n) EXCEPT FROM failures") for one in within)
         if not added:
             return failures, overtaken, bool(repeats)

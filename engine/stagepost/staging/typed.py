@@ -72,7 +72,9 @@ def define_typed(
             differs = f"{columns[name]} IS DISTINCT FROM CAST({cell.sent} AS VARCHAR)"
         if raw:
             columns.pop(raw, None)
-            columns |= {raw: form} if (form := _raw_form(cell, differs)) else {}
+            columns |= (
+                {raw: form} if (form := _raw_form(cell, differs, is_appended=design.layout.load == "append")) else {}
+            )
     select = work.sql("validate/typed.sql", steps=steps.layers, rows=rows, columns=columns | aids)
     if rows == "landed":
         # For a few rows, working out the expressions costs less than each later query's planning them again.
@@ -88,7 +90,7 @@ def define_typed(
     shown, ways = {name: identifier(name) for name in columns}, {}
     for one in (one for one in parsed if one.cell.column.type.has_ways):
         cell, name = one.cell, one.cell.column.name
-        if name in in_doubt or _SHOWS_POINT + name in aids or declared_way(cell) or cell.stored_way:
+        if cell.stored_way or (not declared_way(cell) and (name in in_doubt or _SHOWS_POINT + name in aids)):
             shown[RAW + WAY + name] = to_store(cell, one.stored_way, spellings[name])
             ways[WAY + name] = to_store(cell, identifier(WAY + name), spellings[name])
     work.view("typed", work.sql("validate/typed.sql", steps={}, rows=f"({select})", columns=shown))
@@ -119,13 +121,17 @@ def _converted(cell: Cell) -> dict[str, str]:
     return {name: value, GIVEN + name: given} if given else {name: value}
 
 
-def _raw_form(cell: Cell, differs: str) -> str | None:
+def _raw_form(cell: Cell, differs: str, *, is_appended: bool) -> str | None:
     """What the source sent, wherever the typed value's text may not give it back."""
     text, is_text = f"CAST({cell.sent} AS VARCHAR)", cell.column.type.is_text
     if cell.given:
         # A cleaner may fill a NULL, and a NULL here would stand for the value that it gave.
         text = f"CASE WHEN {cell.given} THEN coalesce({text}, {SENT_NULL}) ELSE {text} END"
     is_changed = cell.value != cell.sent
+    # Were the column to turn into text, an appended 1 that is held as true would not be known again.
+    is_respelled = is_appended and cell.has in ("BIGINT", "DOUBLE") and cell.has != cell.column.type.stored_as
+    if is_respelled and not is_changed:
+        return f"nullif({text}, CAST({convert(cell.value, cell.has, cell.column.type)} AS VARCHAR))"
     if (is_text and is_changed) or (is_parsed(cell) and not cell.given):
         return f"CASE WHEN {differs} THEN {text} END"
     return text if is_changed or (cell.has == "VARCHAR" and not is_text) else None

@@ -36,6 +36,8 @@ class Marker:
     rows: int = 0
     indexed: bool = False
     displaced: tuple[str, ...] = ()
+    identity: str = ""
+    """As in the store's State, for a store that is rebuilt from here."""
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ class Publisher:
             if held > marker.rows and not adds_only:
                 raise foreign_rows(root.layout.name)
             after = replace(marker, batch_id=state.batch_id, stamp=state.stamp, rows=changes.target_rows, indexed=True)
-            after = replace(after, layouts=state.layouts) if remakes else after
+            after = replace(after, identity=state.identity, layouts=state.layouts if remakes else marker.layouts)
 
             def bookkeeping() -> None:
                 if remakes:

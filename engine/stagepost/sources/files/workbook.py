@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StagepostError
-from stagepost.core.names import LINE, suggestion
+from stagepost.core.names import LINE, REAL, suggestion
 from stagepost.core.schema import Column
 from stagepost.core.types import TEXT
 from stagepost.sources.files.base import File, Reader, blank_rows, is_blank, line_numbers, without
@@ -52,11 +52,15 @@ class WorkbookReader(Reader):
             views = pool.map(self._view, ("string", "float", "datetime"))
             text, numbers, moments = (view.slice(self.first_line - 1) for view in views)
         first_day = _first_day(self.file)
-        columns = {
-            name: _spelled(text[at], numbers[at], moments[at], first_day, is_number=name in self.numbers)
-            for name, at in self.positions.items()
-            if name in names
-        }
+        columns = {}
+        for name, at in self.positions.items():
+            if name in names:
+                cells, is_fraction = _spelled(
+                    text[at], numbers[at], moments[at], first_day, is_number=name in self.numbers
+                )
+                columns[name] = cells
+                if is_fraction is not None:
+                    columns[REAL + name] = pc.if_else(is_fraction, "1", None)
         rows = pa.table({**columns, LINE: line_numbers(self.first_line, text.num_rows)})
         yield without(rows, blank_rows(text.columns))
 
@@ -149,8 +153,11 @@ def _first_day(file: File) -> str:
 
 def _spelled(
     text: pa.ChunkedArray, numbers: pa.ChunkedArray, moments: pa.ChunkedArray, first_day: str, *, is_number: bool
-) -> pa.ChunkedArray:
-    """One column's cells. Only a real number or date can be read as a moment, which tells it from typed text."""
+) -> tuple[pa.ChunkedArray, pa.ChunkedArray | None]:
+    """One column's cells, and which are real fractions if any is.
+
+    Only a real number or date can be read as a moment, which tells it from typed text.
+    """
     is_real = pc.is_valid(moments)
     is_date = pc.and_(is_real, pc.is_null(numbers))
     if pc.any(is_date).as_py():
@@ -160,14 +167,14 @@ def _spelled(
     is_real = pc.or_(is_real, pc.match_substring_regex(text, r"^-?\d{8,}\.\d+$"))  # These are past the last moment.
     is_fraction = pc.and_(is_real, pc.not_equal(numbers, pc.floor(numbers))).fill_null(False)
     if not pc.any(is_fraction).as_py():
-        return text
+        return text, None
     fractions = _as_excel_shows(numbers.filter(is_fraction))
     if is_number:
         # An exponent says that the point is a decimal point: typed, 1.234 might be over a thousand.
         fractions = pc.if_else(
             pc.match_substring_regex(fractions, r"\.\d+$"), pc.binary_join_element_wise(fractions, "E0", ""), fractions
         )
-    return pc.replace_with_mask(text, is_fraction.combine_chunks(), fractions.combine_chunks())
+    return pc.replace_with_mask(text, is_fraction.combine_chunks(), fractions.combine_chunks()), is_fraction
 
 
 def _as_excel_shows(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
