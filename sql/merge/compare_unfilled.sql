@@ -1,9 +1,9 @@
--- Rows that were appended while a column was left out have NULL in it. Now that it is back, they pair by the other columns.
+-- Rows that were appended without a column have NULL in it. Now that it comes, they pair by the other columns.
 WITH unpaired AS (FROM temp.accepted SEMI JOIN (FROM compared WHERE changed) USING (_sp_row)),
     unfilled AS (
         FROM temp.current_rows
         ANTI JOIN (FROM compared WHERE NOT changed) USING (_sp_id)
-        WHERE {% for name in returned %}{{ name | name }} IS NULL {{ "AND " if not loop.last }}{% endfor %}
+        WHERE false {% for name in returned %} OR {{ name | name }} IS NULL{% endfor %}
 
     )
 SELECT _sp_row, _sp_id
@@ -13,4 +13,9 @@ FROM (
 {{ comparison }}
     )
 )
+JOIN unpaired USING (_sp_row)
+JOIN unfilled USING (_sp_id)
 WHERE NOT changed
+{% for name in returned %}
+    AND (unfilled.{{ name | name }} IS NULL OR unfilled.{{ name | name }} = unpaired.{{ name | name }})
+{% endfor %}

@@ -8,9 +8,11 @@ from functools import partial
 import pytest
 from xlsxwriter import Workbook
 
+from stagepost.pipeline import design
 from stagepost.pipeline.prune import prune
 from stagepost.pipeline.replay import replay
 from stagepost.pipeline.restore import restore
+from stagepost.staging.state import Origin
 from tests.faults.story import succeeded
 from tests.pipeline.test_recleaning import APPEND, KEYLESS, LOWER, UPSERT, contract, held, replayed
 from tests.support.project import counts
@@ -74,6 +76,92 @@ def test_an_item_from_before_a_field_was_renamed_stays_as_it_is(project):
         project.ingest()
     assert "1 row stayed unchanged" in " ".join(replayed(project).notes)
     assert held(project, "v") == ["x0", "x1"]
+
+
+@EACH_LOAD
+@pytest.mark.parametrize("old_file_stays", [False, True])
+def test_a_header_that_was_renamed_before_the_contract_followed_loses_and_doubles_nothing(
+    project, table, old_file_stays
+):
+    table = table | {"other_columns": "keep"}
+    contract(project, table, v={})
+    only_file(project, "0.csv", "a,v\nw,0\n")
+    first = project.write("1.csv", "a,v\nx,1\n")
+    if not old_file_stays:
+        only_file(project, "1.csv", "a,v\nx,1\n")
+        first.unlink()
+    project.write("2.csv", "a,w\ny,2\n")
+    project.ingest()
+    contract(project, table, v={"from": "w"})
+    assert only_file(project, "2.csv", "a,w\ny,2\n").rejected == 0
+    replayed(project)
+    assert held(project, "a, v") == [("w", "0"), ("x", "1"), ("y", "2")]
+
+
+@EACH_LOAD
+def test_a_column_that_feed_and_contract_have_both_dropped_keeps_its_types_and_cleaned_values(project, table):
+    table = table | {"other_columns": "keep"}
+    contract(project, table, d={"type": "date", "date_order": "dmy"}, c={"clean": ["country_code"]})
+    only_file(project, "1.csv", "a,d,c\nX,01/02/2024,Germany\n")
+    for a, key in (({}, "X"), (LOWER, "x")):
+        contract(project, table, a=a)
+        only_file(project, "2.csv", "a\nz\n")
+        assert [counts(replayed(project)) for _ in range(2)] == [(2, 0, 0, 0, 2, 0)] * 2
+        assert held(project, "a, d, c") == [(key, date(2024, 2, 1), "DEU"), ("z", None, None)]
+
+
+@EACH_LOAD
+def test_a_new_column_may_be_listed_in_the_same_edit_as_a_cleaner(project, table):
+    contract(project, table)
+    only_file(project, "1.csv", "a\nX\n")
+    contract(project, table, a=LOWER, v={"required": True})
+    assert only_file(project, "1.csv", "a,v\nX,1\n").rejected == 0
+    assert held(project, "a, v") == [("x", "1")]
+
+
+@EACH_LOAD
+def test_an_expression_over_a_new_column_leaves_the_rows_that_came_without_it(project, table):
+    contract(project, table, v={"clean_sql": "concat(v, last)"})
+    only_file(project, "1.csv", "a,v,last\nx,Ann,Lee\n")
+    (project.folder / "1.csv").unlink()
+    project.write("2.csv", "a,v,surname\ny,Bob,Ray\n")
+    contract(project, table, v={"clean_sql": "concat(v, surname)"})
+    if table != UPSERT:
+        assert "without a column that `clean_sql` now names" in project.run().reason
+    project.ingest(force=table != UPSERT)
+    assert "1 row stayed unchanged" in " ".join(replayed(project).notes)
+    assert held(project, "v") == ["AnnLee", "BobRay"]
+
+
+def test_an_expression_sees_a_database_s_columns_in_their_own_types_in_a_replay_and_when_they_are_empty(project):
+    project.source("CREATE TABLE t (a INTEGER PRIMARY KEY, n DECIMAL(9,2), d DATE)")
+    project.source("INSERT INTO t VALUES (1, 2.5, '2024-01-02')")
+    columns = {"a": {}, "v": {"type": "float", "clean_sql": "n / 3 + year(d)"}}
+    project.contract({"t": {"load": "upsert", "columns": columns}})
+    project.ingest()
+    assert counts(replayed(project)) == (1, 0, 0, 0, 1, 0)
+    project.source("DELETE FROM t; INSERT INTO t VALUES (2, NULL, NULL)")
+    project.ingest()
+    assert held(project, "v") == [2.5 / 3 + 2024, None]
+
+
+def test_a_listed_column_keeps_its_source_s_type_while_the_source_lacks_it(project):
+    project.contract({"t": {"load": "upsert", "columns": {"a": {}, "v": {"check": "v > 0"}}}})
+    for key, more, value in ((1, ", v REAL", ", 1.5"), (2, "", ""), (3, ", v REAL", ", 3.5")):
+        project.source(f"DROP TABLE IF EXISTS t; CREATE TABLE t (a INTEGER PRIMARY KEY{more})")
+        project.source(f"INSERT INTO t VALUES ({key}{value})")
+        assert project.ingest()["t"].schema_changes == ()
+        replayed(project)
+    assert held(project, "a, v") == [(1, 1.5), (2, None), (3, 3.5)]
+
+
+def test_a_key_that_is_added_by_a_forced_replay_takes_the_later_run_s_row(project):
+    contract(project, KEYLESS, v={})
+    for row in ("x,1", "x,2"):
+        only_file(project, "1.csv", f"a,v\n{row}\n")
+    contract(project, v={})
+    replayed(project, force=True)
+    assert held(project, "v") == ["2"]
 
 
 def test_a_column_that_now_comes_from_another_is_filled_from_that_one(project):
@@ -268,6 +356,17 @@ def test_a_workbook_s_number_that_turns_into_text_is_spelled_as_the_sheet_shows_
         workbook(project, "1.5E0", column)
         project.ingest()
     assert held(project, "v") == ["1.234", "1.5E0"]
+
+
+def test_a_workbook_s_number_that_was_stored_with_no_hint_loses_its_exponent_too(project, monkeypatch):
+    workbook(project, "2.5", {"type": "float"})
+    with monkeypatch.context() as first_release:
+        first_release.setattr(design, "Origin", lambda *facts, has_hints: Origin(*facts))
+        first_release.setattr("stagepost.sources.files.workbook.REAL", "_sp_unread_")
+        project.ingest()
+    workbook(project, "2.5", {})
+    project.ingest()
+    assert held(project, "v") == ["1.234", "2.5"]
 
 
 def test_a_workbook_s_number_that_was_held_as_text_keeps_its_decimal_point(project):

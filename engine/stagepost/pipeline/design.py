@@ -39,7 +39,9 @@ def design_table(name: str, spec: TableSpec, table: SourceTable) -> Design:
     described = tuple(
         Column(column.name, column.type, compared=column.compared, path=column.path) for column in table.columns
     )
-    origin = Origin(table.origin, described, tuple(inputs.items()), table.as_typed_by_people, table.rejects_expected)
+    origin = Origin(
+        table.origin, described, tuple(inputs.items()), table.as_typed_by_people, table.rejects_expected, has_hints=True
+    )
     cursor = _cursor(spec, table, layout, inputs, notes)
     return Design(
         (layout, *_children(layout, table.children)), origin, spec, spec.columns, cursor, (*table.notes, *notes)
@@ -165,7 +167,10 @@ def _refuse_clashes(table: str, names: Sequence[str], added: Sequence[str]) -> N
                 f"The column name '{name}' in {table} is empty or starts with {INTERNAL}. Rename it at the source."
             )
     if twice := next((name for name, uses in Counter(map(str.lower, names)).items() if uses > 1), None):
-        raise StagepostError(f"{table} has two columns named '{twice}', in one letter case or another. Rename one.")
+        raise StagepostError(
+            f"{table} has two columns named '{twice}', in one letter case or another. "
+            "Rename one, or list just one under `columns` with other_columns: drop."
+        )
 
 
 def _no_column(name: str, table: SourceTable) -> StagepostError:

@@ -15,11 +15,31 @@ class IncompatibleError(StagepostError):
 
 def evolve(design: Design, state: State) -> Design:
     try:
-        return _evolve(design, state.layouts) if state.stored("versions") else design
+        if not state.stored("versions"):
+            return design
+        design = _evolve(_with_held_types(design, state.layout), state.layouts)
     except IncompatibleError as error:
         remake = f"build it again from its raw rows with `stagepost replay CONTRACT -t {state.name} --force`"
         rename = "give the table a new name, with `from`, to start it afresh beside the old one"
         raise IncompatibleError(f"{error}, or {remake if state.can_be_remade else rename}.") from None
+    gone = (column.name for column in state.layout.columns if not column.compared)
+    lacked = {*state.unfilled, *gone}.difference(design.unfilled)
+    return replace(
+        design, returned=tuple(one.name for one in design.layout.columns if one.compared and one.name in lacked)
+    )
+
+
+def _with_held_types(design: Design, held: Layout) -> Design:
+    """A listed column takes its type from the source. While the source lacks it, the type stays."""
+    if not (untyped := [name for name in design.unfilled if not design.declared[name].type]):
+        return design
+    columns = tuple(
+        replace(column, type=was.type)
+        if column.name in untyped and (was := find_column(held.columns, column.name))
+        else column
+        for column in design.layout.columns
+    )
+    return replace(design, layouts=(replace(design.layout, columns=columns), *design.layouts[1:]))
 
 
 def _evolve(design: Design, stored: tuple[Layout, ...]) -> Design:
@@ -49,9 +69,6 @@ def _evolve(design: Design, stored: tuple[Layout, ...]) -> Design:
         declared={spelled[name.casefold()]: one for name, one in design.declared.items()},
         schema_changes=tuple(changes),
         respelled=tuple(now.name for now, was in zip(layouts, stored, strict=True) if _is_respelled(now, was)),
-        returned=tuple(
-            now.name for now, was in zip(layouts[0].columns, old.columns, strict=False) if now.compared > was.compared
-        ),
         added=tuple(name for name in layouts[0].names if name not in old.names and not from_data),
     )
 

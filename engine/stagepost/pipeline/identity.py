@@ -3,10 +3,11 @@
 from stagepost.contract.model import ColumnSpec, TableSpec
 from stagepost.core.errors import StagepostError
 from stagepost.core.names import counted, digest
-from stagepost.core.schema import Layout
+from stagepost.core.schema import Layout, find_column
 from stagepost.pipeline.references import rules_digest
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
+from stagepost.sources.base import SourceTable
 from stagepost.staging.design import Design
 from stagepost.staging.project_sql import project_macros
 from stagepost.staging.raw import RawRows
@@ -57,10 +58,24 @@ def is_cleaned_otherwise(run: Run, job: Job, state: State) -> bool:
         for held in [state.layout.column(name).type]
     )
     has_new_rules = state.uncleaned not in ("", digest(repr(rules_of(run, job))))
-    return turns_to_text or has_new_rules or state.identity != identity(run, job, state.layout)
+    is_edited = state.identity != identity(run, job, state.layout)
+    return turns_to_text or has_new_rules or is_edited or _comes_from_elsewhere(job.spec, state)
 
 
-def refuse_loading_twice(run: Run, job: Job, work: Workspace, state: State, design: Design) -> None:
+def _comes_from_elsewhere(spec: TableSpec, state: State) -> bool:
+    """Whether a column that tells rows apart has been given another `from`."""
+    inputs = dict(state.origin.inputs)
+    for name, declared in () if state.origin.is_json else spec.columns.items():
+        held, source = find_column(state.layout.columns, name), declared.from_ or name
+        if held and held.compared and held.name in _identifying(state.layout):
+            sent = find_column(state.origin.columns, source)
+            was = inputs.get(held.name)
+            if (was.casefold() != source.casefold()) if was else sent:
+                return True
+    return False
+
+
+def refuse_loading_twice(run: Run, job: Job, work: Workspace, state: State, table: SourceTable, design: Design) -> None:
     """A row with no raw form can't be cleaned again, and so would not be known when it comes cleaned in a new way."""
     if job.is_model or run.options.force or not _holds_rows_by_identity(state):
         return
@@ -69,11 +84,14 @@ def refuse_loading_twice(run: Run, job: Job, work: Workspace, state: State, desi
         for name in _identifying(state.layout)
     )
     is_edited = turns_to_text or state.identity != identity(run, job, state.layout)
-    if is_edited and (rows := work.count(RawRows(run.store, state, job.spec).unknown())):
+    if not is_edited:
+        return
+    raw = table.detail if job.is_replay else RawRows(run.store, state, job.spec)
+    if rows := work.count(raw.unknown()):
         raise StagepostError(
-            f"Its cleaning has changed, and the raw form of {counted(rows, 'row')} is not known, as after a rebuild "
-            "from the target. Any that the edit changes would load twice. If it changes none of them, run this with "
-            "--force. Otherwise undo the edit, or load the table under a new name."
+            f"Its cleaning has changed, and {counted(rows, 'row')} can't be cleaned again, for having come from the "
+            "target, or without a column that `clean_sql` now names. Any that the edit changes would load twice. If it "
+            "changes none, run this with --force. Otherwise undo the edit, or load the table under a new name."
         )
 
 

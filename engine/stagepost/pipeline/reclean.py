@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from stagepost.pipeline.identity import is_cleaned_otherwise
+from stagepost.pipeline.outcome import clearing_reports
 from stagepost.pipeline.run import Run
 from stagepost.pipeline.schedule import Job
 from stagepost.pipeline.table import load_table
+from stagepost.pipeline.table_plan import describe
 from stagepost.report.results import TableResult
 
 
@@ -16,7 +18,9 @@ def load_as_cleaned_today(run: Run, job: Job) -> TableResult:
         return load_table(run, job)
     from stagepost.sources.stored import StoredSource
 
-    replayed = load_table(run, replace(job, source=StoredSource(run.store), is_replay=True))
+    with clearing_reports(run, job.name):
+        stored = StoredSource(run.store, describe(job, state).columns)
+    replayed = load_table(run, replace(job, source=stored, is_replay=True))
     if not replayed.loaded:
         return replace(
             replayed, error=f"Its cleaning has changed, so its held rows were cleaned again first. {replayed.error}"

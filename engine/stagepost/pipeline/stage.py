@@ -42,7 +42,7 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
     )
     if read.ending.table:
         plan = plan_table(run, job, standing, read.ending.table, plan)
-    design, policy = plan.design, _policy(job, plan, read)
+    design, policy = _as_sent_before(plan.design, before, job), _policy(job, plan, read)
     if read.ending.is_reshaped or plan.signature != before.signature:
         policy = replace(policy, compares_children=True)
 
@@ -61,6 +61,7 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
         identity=identity(run, job, design.layout),
     )
     state = replace(state, row_bytes=max(before.row_bytes, read.landing.row_bytes))
+    state = _with_source_facts(state, design, checked, policy)
     counts = compare(work, state, checked, read.landing.rows, policy)
     if job.is_replay and (before.uncleaned or plan.design.schema_changes or state.identity != before.identity):
         replaced = counts.updated + counts.unchanged - checked.overtaken + counts.deleted
@@ -68,6 +69,30 @@ def stage(run: Run, job: Job, work: Workspace, standing: Standing, plan: Plan, s
         state = replace(state, uncleaned=digest(repr(rules_of(run, job))) if are_left else "")
     failures = failures_by_rule(work) if counts.rejected else {}
     return Staged(plan, read, checked, policy, counts, failures, write_rejects(work, state, checked, counts))
+
+
+def _as_sent_before(design: Design, before: State, job: Job) -> Design:
+    """JSON is unpacked again in a replay, and so needs no record of its types."""
+    if design.origin.is_json:
+        return design
+    sent_as = {column.name: column.type.stored_as for column in design.origin.columns} | dict(before.sent_as)
+    return replace(design, sent_as=sent_as, is_replay=job.is_replay)
+
+
+def _with_source_facts(state: State, design: Design, checked: Checked, policy: Policy) -> State:
+    """A replay learns nothing about the source."""
+    if policy.replayed:
+        unfilled = dict.fromkeys((*state.unfilled, *design.added, *design.returned))
+        return replace(
+            state, unfilled=tuple(unfilled), origin=replace(state.origin, carried=policy.replayed.origin.carried)
+        )
+    if design.origin.is_json:
+        return state
+    sent_as = {**design.sent_as, **{name: has for name, has in checked.landed.items() if has != "NULL"}}
+    unusual = (
+        (one.name, sent_as[one.name]) for one in design.origin.columns if sent_as[one.name] != one.type.stored_as
+    )
+    return replace(state, unfilled=design.unfilled, sent_as=tuple(unusual))
 
 
 def _is_another_row(design: Design) -> str:

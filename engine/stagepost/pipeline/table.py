@@ -29,7 +29,7 @@ def load_table(run: Run, job: Job) -> TableResult:
             table = describe(job, standing.state)
             standing = reshaped(job, work, standing, table)
             plan = plan_table(run, job, standing, table)
-            refuse_loading_twice(run, job, work, standing.state, plan.design)
+            refuse_loading_twice(run, job, work, standing.state, table, plan.design)
             is_met = plan.is_met_by(standing.state) and not run.options.full
             staged = None if is_met else stage(run, job, work, standing, plan, stages)
 

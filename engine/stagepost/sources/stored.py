@@ -1,6 +1,6 @@
 """The store's raw rows as a source, so that today's rules can run over them with the real source offline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from stagepost.contract.model import TableSpec
 from stagepost.core.errors import StagepostError, StoppedError
 from stagepost.core.names import FILE, INGESTED, LINE, MARK, READ_IN, ROW, counted, identifier
-from stagepost.core.schema import Layout
+from stagepost.core.schema import Column, Layout
 from stagepost.sources.base import Ending, Read, Sink, Source, SourceTable
 from stagepost.staging.raw import RawRows
 from stagepost.staging.state import State
@@ -20,8 +20,9 @@ from stagepost.staging.workspace import Workspace
 class StoredSource(Source):
     identity = "the store"
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, today: Sequence[Column] = ()) -> None:
+        """`today` are the columns that the table's real source has, where it has been asked."""
+        self.store, self._today = store, today
 
     def find_tables(self, listed: Mapping[str, TableSpec]) -> dict[str, TableSpec]:
         by_folded = {name.casefold(): spec for name, spec in listed.items()}
@@ -44,7 +45,7 @@ class StoredSource(Source):
         state = self.store.state(name)
         if not state.origin.columns:
             raise StagepostError("Its rows came from the target, without their raw form. Run `stagepost ingest` first.")
-        raw = RawRows(self.store, state, spec)
+        raw = RawRows(self.store, state, spec, self._today)
         origin, layout = raw.origin, state.layout
         # A database or JSON may have given the key and the load method. For any other file only the contract can.
         is_plain_file = origin.rejects_expected and not origin.is_json
@@ -67,15 +68,19 @@ class StoredSource(Source):
         state = raw.state
         with Workspace(self.store, state.name) as work:
             work.view("held_rows", raw.held())
-            names = [*raw.names, *[READ_IN] * (state.layout.load == "upsert")]
-            digest = work.sql("merge/row_digest.sql", columns=raw.origin.telling)
+            names, telling = raw.names, raw.origin.telling
+            digest = work.sql("merge/row_digest.sql", columns=telling)
             appends, keyed = state.layout.load == "append", bool(state.layout.key)
             work.view("all_rejects", raw.rejects(numbered=appends))
             if appends:
                 work.table("held_rejects", work.sql("merge/held_rejects.sql", digest=digest, keyed=keyed))
             unknown = work.count(raw.unknown())
             # Bytes are stored in their escaped spelling, which a cast undoes.
-            blobs = [identifier(column.name) for column in table.columns if column.type.kind == "binary"]
+            blobs = [
+                identifier(one.name)
+                for one in table.columns
+                if one.type.kind == "binary" and one.name not in raw.origin.carried
+            ]
             restored = ", ".join(f"coalesce(TRY_CAST({name} AS BLOB), encode({name})) AS {name}" for name in blobs)
             for rows in (
                 work.sql("merge/held_raw.sql", columns=names, keyed=keyed, digest=state.stored("rejects") and digest),

@@ -19,7 +19,10 @@ def moment(store: Store, state: State, when: int | datetime) -> datetime | None:
     else:
         stamp = store.state_after_run(state.name, when).stamp
     if stamp and state.pruned_before and _still_so_at(store, when, stamp) < state.pruned_before:
-        raise ContractError(f"The history of {state.name} before {state.pruned_before:%Y-%m-%d %H:%M} UTC was pruned.")
+        raise ContractError(
+            f"The history of {state.name} before {state.pruned_before:%Y-%m-%d %H:%M} UTC was pruned, "
+            "or the table was made afresh then."
+        )
     return stamp
 
 

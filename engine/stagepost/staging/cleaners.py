@@ -93,9 +93,13 @@ def _expose(work: Workspace, design: Design, types: Mapping[str, str], sent: Map
     columns = [ROW, FILE, LINE, REJECT, *(f"landed.{identifier(source)} AS {sent[source]}" for source in types)]
     for name, source in visible.values():
         value = f"landed.{identifier(source)}"
-        value = f"cell({value})" if design.origin.as_typed_by_people and types[source] == "VARCHAR" else value
+        has = types[source]
+        if (has == "NULL" or (design.is_replay and has == "VARCHAR")) and source in design.sent_as:
+            has = design.sent_as[source]
+            value = f"TRY_CAST({value} AS {has})"
+        value = f"cell({value})" if design.origin.as_typed_by_people and has == "VARCHAR" else value
         declared = _under(design.declared.get(filled.get(source, ""), _UNDECLARED), design.spec)
-        columns.append(f"{unless_null(value, types[source], declared)} AS {identifier(name)}")
+        columns.append(f"{unless_null(value, has, declared)} AS {identifier(name)}")
     work.view("exposed", f"SELECT {', '.join(columns)} FROM landed")
     return "exposed"
 

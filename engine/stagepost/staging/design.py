@@ -1,7 +1,7 @@
 """What a contract and a source's description together say about one table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stagepost.contract.model import ColumnSpec, TableSpec
 from stagepost.core.schema import Column, Layout
@@ -23,7 +23,10 @@ class Design:
     added: tuple[str, ...] = ()
     """The columns that held rows lack."""
     returned: tuple[str, ...] = ()
-    """The columns that had gone and are back."""
+    """The columns that the source fills now, and did not last time."""
+    sent_as: Mapping[str, str] = field(default_factory=dict)
+    """The DuckDB type in which `clean_sql` is to see each source column, if it lands as raw text or with no values."""
+    is_replay: bool = False
     respelled: tuple[str, ...] = ()
     """The tables with a column that turns into text from a type that each database spells in its own way."""
 
@@ -34,3 +37,9 @@ class Design:
     @property
     def inputs(self) -> dict[str, str]:
         return dict(self.origin.inputs)
+
+    @property
+    def unfilled(self) -> tuple[str, ...]:
+        """The columns that neither the source nor an expression fills."""
+        filled = {*self.inputs, *(name for name, declared in self.declared.items() if declared.clean_sql)}
+        return tuple(name for name in self.layout.names if name not in filled)

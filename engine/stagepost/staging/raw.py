@@ -4,14 +4,15 @@ A raw form is stored only where the typed value does not give it back. So it is 
 which may have had other columns, or have filled the table's columns from others.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from stagepost.contract.model import TableSpec
 from stagepost.core.names import FILE, LINE, RAW, READ_IN, REAL, WAY, identifier
 from stagepost.core.schema import Column, find_column
 from stagepost.staging.adopt import NO_RAW_FORM
+from stagepost.staging.raw_origin import among, is_named_in, replayed_origin
 from stagepost.staging.relations import REJECT_COLUMNS, key_text, read_parquet, sent_text
 from stagepost.staging.state import Kind, Origin, State
 from stagepost.staging.store import Store
@@ -20,49 +21,40 @@ STORED_IN = RAW + "_sp_stored_in"
 """In a restored version, the batch that its raw form was first stored in."""
 BATCH_OF_RAW_FORM = f"coalesce(CAST({STORED_IN} AS BIGINT), _sp_id >> 40)"
 _ABSENT = "NULL::VARCHAR"
+_WORKBOOK = r"(?i)\.(xls.?|ods)$"
 
 
 def raw_columns(store: Store, state: State) -> tuple[str, ...]:
     """The columns that make up the raw form of any of the table's versions."""
     stored = _stored_columns(store, state, "versions")
-    return tuple(dict.fromkeys([STORED_IN, *(name for name in stored if name.startswith(RAW))]))
+    return tuple(dict.fromkeys([STORED_IN, RAW + READ_IN, *(name for name in stored if name.startswith(RAW))]))
 
 
 class RawRows:
-    def __init__(self, store: Store, state: State, spec: TableSpec) -> None:
-        self.state, self._relations = state, store.relations(state)
+    def __init__(self, store: Store, state: State, spec: TableSpec, today: Sequence[Column] = ()) -> None:
+        self.state, self._spec, self._relations = state, spec, store.relations(state)
         self._origins = store.origins(state.name)
-        self._raw, self._rejected = raw_columns(store, state), _stored_columns(store, state, "rejects")
-        self.origin = _wanted(state, spec, [*self._origins.values()])
-        """The source as a replay describes it."""
-        numbers = {name.casefold() for name, column in spec.columns.items() if column.type and column.type.is_number}
-        self._numbers = {source for name, source in self.origin.inputs if name.casefold() in numbers}
-        self._filled = {source: name for name, source in self.origin.inputs}
-        of_versions = _among(name.removeprefix(RAW) for name in self._raw)
-        self._forms = {
-            last: self._form(origin, partial(_of_version, origin, of_versions))
-            for last, origin in self._origins.items()
-        }
-        of_rejects = _among(self._rejected)
-        self._reject_form = self._form(state.origin, lambda name: identifier(name) if of_rejects(name) else _ABSENT)
+        self.origin = replayed_origin(state, spec, [*self._origins.values()], today)
+        raw, self._rejected = raw_columns(store, state), _stored_columns(store, state, "rejects")
+        self._versions = self._relations.history(state.layout, raw=raw)
+        self._has_raw = among(name.removeprefix(RAW) for name in raw)
+        is_number = among(name for name, column in spec.columns.items() if column.type and column.type.is_number)
+        self._numbers = {source for name, source in self.origin.inputs if is_number(name)}
+        self._forms = {last: self._version_form(last, then) for last, then in self._origins.items()}
+        self._reject_form = self._form_of_rejects()
         forms = [self._reject_form, *self._forms.values()]
-        self.names = tuple(
-            name
-            for name in self._reject_form
-            if not name.startswith((WAY, REAL)) or any(form[name] != _ABSENT for form in forms)
-        )
+        hints = [name for name in self._reject_form if any(form[name] != _ABSENT for form in forms)]
+        if state.layout.load != "upsert" and not spec.key:
+            hints.remove(READ_IN)
+        self.names = tuple(dict.fromkeys([*(column.name for column in self.origin.columns), *hints]))
         """The source's columns, and those that say how their cells are to be read."""
 
     def held(self) -> str:
         """A SELECT of the current versions. The line of one with no raw form is NO_RAW_FORM."""
-        columns = {name: _by_batch({last: form[name] for last, form in self._forms.items()}) for name in self.names}
-        columns |= {
-            LINE: _by_batch({last: self._line(origin) for last, origin in self._origins.items()}),
-            READ_IN: f"coalesce({RAW}{READ_IN}, CAST({BATCH_OF_RAW_FORM} AS VARCHAR))",
-            "_sp_key": key_text(self.state.layout.key),
-        }
-        versions = self._relations.history(self.state.layout, raw=(*self._raw, RAW + READ_IN))
-        return f"SELECT {_aliased(columns)}, {FILE}, _sp_id FROM ({versions}) WHERE _sp_current"
+        columns = {name: _by_batch({at: form[name] for at, form in self._forms.items()}) for name in self.names}
+        columns[LINE] = _by_batch({last: self._line(origin) for last, origin in self._origins.items()})
+        columns["_sp_key"] = key_text(self.state.layout.key)
+        return f"SELECT {_aliased(columns)}, {FILE}, _sp_id FROM ({self._versions}) WHERE _sp_current"
 
     def unknown(self) -> str:
         """A SELECT of the ids of the current versions that have no raw form."""
@@ -70,23 +62,46 @@ class RawRows:
 
     def rejects(self, *, numbered: bool = False) -> str:
         """A SELECT of the rejected rows, and of the good ones that share a key with one, which have no reasons."""
-        stored = dict.fromkeys((*self._rejected, READ_IN), "VARCHAR") | REJECT_COLUMNS
+        stored = dict.fromkeys(self._rejected, "VARCHAR") | REJECT_COLUMNS
         rows = self._relations.read(self.state.stored("rejects"), stored, numbered=numbered)
-        others = (*REJECT_COLUMNS, READ_IN, *["_sp_place"] * numbered)
+        others = (*REJECT_COLUMNS, *["_sp_place"] * numbered)
         columns = {name: self._reject_form[name] for name in self.names}
         return f"SELECT {_aliased(columns)}, {', '.join(others)} FROM ({rows})"
 
-    def _form(self, then: Origin, stored: Callable[[str], str]) -> dict[str, str]:
-        """SQL for each of today's columns, over a row that was stored under the origin `then`."""
-        inputs = {name.casefold(): source for name, source in then.inputs}
-        # Of a database, only the columns that the table needs are read.
-        was_read = _among([*inputs.values(), *(column.name for column in then.columns if then.rejects_expected)])
+    def _version_form(self, last: int, then: Origin) -> dict[str, str]:
+        def stored(name: str) -> str:
+            raw = identifier(RAW + name) if self._has_raw(name) else _ABSENT
+            return raw if name.startswith((WAY, REAL)) else sent_text(then, name, raw)
+
+        form = self._form(then, stored, f"({self._versions}) WHERE {BATCH_OF_RAW_FORM} <= {last}")
+        form[READ_IN] = f"coalesce({RAW}{READ_IN}, CAST({BATCH_OF_RAW_FORM} AS VARCHAR))"
+        return form | {name: identifier(name) for name in self.origin.carried}
+
+    def _form_of_rejects(self) -> dict[str, str]:
+        stored = partial(_if_stored, among(self._rejected))
+        form = self._form(self.state.origin, stored, None)
+        for name in self.origin.carried:
+            form[name] = f"TRY_CAST({stored(name)} AS {self.state.layout.column(name).type.stored_as})"
+        return form | {READ_IN: stored(READ_IN)}
+
+    def _form(self, then: Origin, stored: Callable[[str], str], rows: str | None) -> dict[str, str]:
+        """SQL for each of today's columns, over one of the `rows` that were stored under the origin `then`."""
+        inputs, was_read = {name.casefold(): source for name, source in then.inputs}, _was_read(then)
+        earlier = {source: inputs[name.casefold()] for name, source in self.origin.inputs if name.casefold() in inputs}
         form, called = {}, {}
         for source in (column.name for column in self.origin.columns):
-            renamed = inputs.get(self._filled.get(source, "").casefold(), source)
-            called[source] = source if was_read(source) else renamed
-            text = stored(source) if called[source] == source else f"coalesce({stored(source)}, {stored(renamed)})"
-            form[REAL + source] = is_real = stored(REAL + called[source])
+            text, old = stored(source), earlier.get(source, source)
+            called[source] = source if was_read(source) else old
+            if called[source] != source:
+                text = f"coalesce({text}, {stored(old)})"
+            elif rows and old.casefold() != source.casefold():
+                # Of the files that one run read, some may have had the old header and some the new.
+                has_it = f"SELECT DISTINCT coalesce({FILE}, '') FROM {rows} AND {text} IS NOT NULL"
+                text = f"CASE WHEN coalesce({FILE}, '') IN ({has_it}) THEN {text} ELSE {stored(old)} END"
+            is_real = stored(REAL + called[source])
+            if not then.has_hints and re.search(_WORKBOOK, then.name):
+                is_real = rf"CASE WHEN regexp_matches({text}, '\.\d+E0$') THEN '1' END"
+            form[REAL + source] = is_real
             form[source] = text if is_real == _ABSENT else _respelled(text, is_real, source in self._numbers)
         filled = {source.casefold(): name for name, source in then.inputs}
         for name in dict.fromkeys((*self.state.layout.names, *dict(self.origin.inputs))):
@@ -97,40 +112,29 @@ class RawRows:
         return form
 
     def _line(self, then: Origin) -> str:
-        """An item of JSON is unpacked again, and would lack a field that was renamed after it came."""
+        """A raw form will not do if today's contract would make a held value from a column that it lacks."""
         today = dict(self.state.origin.inputs)
-        is_renamed = any(today.get(name, source) != source for name, source in then.inputs)
-        return NO_RAW_FORM if is_renamed and self.origin.is_json else LINE
+        if self.origin.is_json:
+            return NO_RAW_FORM if any(today.get(name, source) != source for name, source in then.inputs) else LINE
+        was_read, was_filled = _was_read(then), among(dict(then.inputs))
+        renamed = {source for name, source in self.origin.inputs if was_filled(name)}
+        lacking = [
+            name
+            for name in (column.name for column in self.origin.columns)
+            if not (name in renamed or was_read(name) or (find_column(then.columns, name) and self._has_raw(name)))
+        ]
+        held = [
+            f"{identifier(column.name)} IS NOT NULL"
+            for name, declared in self._spec.columns.items()
+            if (column := find_column(self.state.layout.columns, name))
+            and any(is_named_in(declared, one) for one in lacking)
+        ]
+        return f"CASE WHEN {' OR '.join(held)} THEN {NO_RAW_FORM} ELSE {LINE} END" if held else LINE
 
 
-def _wanted(state: State, spec: TableSpec, earlier: Sequence[Origin]) -> Origin:
-    """The last origin, with the columns that only earlier rows have, and with headers renamed as the contract says."""
-    if state.origin.is_json:
-        return state.origin
-    declared = {name: column.from_ or name for name, column in spec.columns.items()}
-    is_declared, is_asked_for = _among(declared), _among(declared.values())
-    others = {column.name: column for column in state.layout.columns if not is_declared(column.name)}
-    columns, inputs = list(state.origin.columns), {}
-    for name, source in (declared | dict(zip(others, others, strict=True))).items():
-        if not find_column(columns, source) and (last := _last_sent(name, source, earlier)):
-            sent = find_column(columns, last.name)
-            if name in others and sent:
-                continue
-            if sent and not is_asked_for(sent.name):
-                columns.remove(sent)
-            columns.append(replace(last, name=source, compared=name not in others or others[name].compared))
-        if found := find_column(columns, source):
-            inputs[name] = found.name
-    return replace(state.origin, columns=tuple(columns), inputs=tuple(inputs.items()))
-
-
-def _last_sent(name: str, source: str, origins: Sequence[Origin]) -> Column | None:
-    """The latest source column that was called `source`, or that filled the table's column `name`."""
-    for origin in reversed(origins):
-        filling = next((one for filled, one in origin.inputs if filled.casefold() == name.casefold()), "")
-        if found := find_column(origin.columns, source) or find_column(origin.columns, filling):
-            return found
-    return None
+def _was_read(origin: Origin) -> Callable[[str], bool]:
+    """Of a database, only the columns that the table needs are read."""
+    return among([*dict(origin.inputs).values(), *(one.name for one in origin.columns if origin.rejects_expected)])
 
 
 def _stored_columns(store: Store, state: State, kind: Kind) -> tuple[str, ...]:
@@ -138,14 +142,8 @@ def _stored_columns(store: Store, state: State, kind: Kind) -> tuple[str, ...]:
     return tuple(row[0] for row in store.rows(f"DESCRIBE FROM {read_parquet(paths)}")) if paths else ()
 
 
-def _among(names: Iterable[str]) -> Callable[[str], bool]:
-    folded = set(map(str.casefold, names))
-    return lambda name: name.casefold() in folded
-
-
-def _of_version(origin: Origin, is_stored: Callable[[str], bool], name: str) -> str:
-    raw = identifier(RAW + name) if is_stored(name) else _ABSENT
-    return raw if name.startswith((WAY, REAL)) else sent_text(origin, name, raw)
+def _if_stored(is_stored: Callable[[str], bool], name: str) -> str:
+    return identifier(name) if is_stored(name) else _ABSENT
 
 
 def _respelled(text: str, is_real: str, is_number: bool) -> str:

@@ -36,6 +36,10 @@ class Origin:
     """Each column of the table, and the source column that fills it."""
     as_typed_by_people: bool = False
     rejects_expected: bool = False
+    carried: tuple[str, ...] = ()
+    """After a replay, the columns that neither source nor contract has any more. It took them as they were held."""
+    has_hints: bool = False
+    """False for the batches of release 0.1.0, whose raw forms have no hints."""
 
     @property
     def is_json(self) -> bool:
@@ -48,7 +52,8 @@ class Origin:
     @property
     def telling(self) -> dict[str, str]:
         """The columns whose text tells one raw row from another, with that text's type."""
-        return dict.fromkeys(["raw_json"] if self.is_json else (column.name for column in self.columns), "VARCHAR")
+        names = (column.name for column in self.columns if column.name not in self.carried)
+        return dict.fromkeys(["raw_json"] if self.is_json else names, "VARCHAR")
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,10 @@ class State:
     """A digest of the cleaning that decides which held row an incoming one is, where absent rows stay."""
     uncleaned: str = ""
     """Where rows that the rules rejected are held as an earlier cleaning left them: a digest of those rules."""
+    unfilled: tuple[str, ...] = ()
+    """The columns that the source has yet to fill: its last extract lacked them, or a replay has added them since."""
+    sent_as: tuple[tuple[str, str], ...] = ()
+    """The DuckDB types in which the source's columns arrived, where they are not those of the columns' own types."""
     version: str | None = None
     cursor: str | None = None
     memory: Any = None

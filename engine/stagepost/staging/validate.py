@@ -76,7 +76,9 @@ def validate(
     work.db.execute("DROP VIEW IF EXISTS typed")
     defined = define_typed(work, design, types, on_disk=bool(landing.spools[None].files), is_small=is_small)
     typed = defined.columns
-    required = [name for name, declared in design.declared.items() if declared.required]
+    # Held rows came before a new column did, so only the source can be asked for it.
+    too_new = design.added if design.is_replay else ()
+    required = [name for name, declared in design.declared.items() if declared.required and name not in too_new]
     rules = [*type_rules(layout, typed, required), *declared_rules(work, design), *limits.get(layout.name, ())]
     with blamed_on("A check or rule"):
         failures += work.insert("failures", work.sql("validate/rules.sql", rules=rules))
