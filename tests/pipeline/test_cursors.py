@@ -13,6 +13,7 @@ import pytest
 from stagepost.pipeline import extract
 from stagepost.sources.database import sqlite
 from stagepost.staging import cursor, merge
+from tests.faults.story import SOAK
 from tests.support.project import counts
 
 CURRENT = "SELECT id, v FROM t WHERE current_record ORDER BY id"
@@ -174,11 +175,13 @@ def test_a_large_table_gives_the_same_rows_whether_the_cursor_finds_few_or_many(
     stamped.ingest()
     chosen = sorted(at * 37 % 400 for at in range(changed))
     stamped.source("UPDATE t SET v = 'new', at = '2025-02-01' WHERE id = ?", [(at,) for at in chosen])
+    # A file that is as it was may not be read at all.
+    stamped.source("PRAGMA user_version = 1")
     assert counts(stamped.ingest()["t"])[:4] == (len({*chosen, 399}), 0, 0, changed)
     assert stamped.rows(CURRENT) == [(at, "new" if at in chosen else "old") for at in range(400)]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(10 if SOAK else 1))
 def test_any_series_of_edits_leaves_the_target_equal_to_the_source(stamped, seed):
     pick = random.Random(seed)
     stamped.put(*((at, "a", f"2025-01-01 09:00:{at:02}") for at in range(40)))

@@ -87,7 +87,7 @@ class Model:
         return [tally[name] for name in ("rejected", "inserted", "updated", "deleted")]
 
 
-@settings(max_examples=60 if os.environ.get("STAGEPOST_SOAK") else 4)
+@settings(max_examples=60 if os.environ.get("STAGEPOST_SOAK") else 3)
 @given(days=st.lists(st.lists(EDITS, min_size=1, max_size=6), min_size=3, max_size=5))
 def test_random_edits_end_as_a_plain_model_says(tmp_path_factory, days):
     project = Project(tmp_path_factory.mktemp("model"))

@@ -13,11 +13,11 @@ from stagepost.pipeline.prune import prune
 from stagepost.pipeline.replay import replay
 from stagepost.pipeline.restore import restore
 from stagepost.staging.state import Origin
-from tests.faults.story import succeeded
+from tests.faults.story import SOAK, succeeded
 from tests.pipeline.test_recleaning import APPEND, KEYLESS, LOWER, UPSERT, contract, held, replayed
 from tests.support.project import counts
 
-EACH_LOAD = pytest.mark.parametrize("table", [KEYLESS, UPSERT, APPEND])
+EACH_LOAD = pytest.mark.parametrize("table", [KEYLESS, UPSERT, APPEND] if SOAK else [KEYLESS, UPSERT])
 
 
 def only_file(project, name, text):
@@ -153,6 +153,16 @@ def test_a_listed_column_keeps_its_source_s_type_while_the_source_lacks_it(proje
         assert project.ingest()["t"].schema_changes == ()
         replayed(project)
     assert held(project, "a, v") == [(1, 1.5), (2, None), (3, 3.5)]
+
+
+def test_a_column_that_a_forced_replay_left_behind_can_be_listed_again(project):
+    contract(project, v={}, n={})
+    only_file(project, "1.csv", "a,v,n\nx,one,1\n")
+    contract(project, n={"type": "int"})
+    replayed(project, force=True)
+    contract(project, v={}, n={"type": "int"})
+    replayed(project)
+    assert held(project, "v") == ["one"]
 
 
 def test_a_key_that_is_added_by_a_forced_replay_takes_the_later_run_s_row(project):

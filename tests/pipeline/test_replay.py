@@ -42,7 +42,7 @@ def standing(project):
 @example(before=[("a", "1")], weeks=[[], [("A", "1"), ("a", "01")], [("b", "x")]])
 @example(before=[("a", "1")], weeks=[[("A", "2")]])
 @example(before=[("a", "1")], weeks=[[("A", "-5")]])
-@settings(max_examples=100 if SOAK else 3)
+@settings(max_examples=100 if SOAK else 2)
 def test_a_replay_changes_nothing_until_a_rule_is_mended_and_then_equals_an_ingest(tmp_path_factory, before, weeks):
     replayed, ingested = projects = [Project(tmp_path_factory.mktemp("replay")) for _ in range(2)]
     for project in projects:

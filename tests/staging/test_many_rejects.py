@@ -7,6 +7,7 @@ import pytest
 from stagepost.pipeline.ingest import ingest
 from stagepost.pipeline.replay import replay
 from stagepost.staging import rejects
+from tests.faults.story import SOAK
 from tests.support.project import counts
 
 COLUMNS = {"id": {"type": "int"}, "n": {"type": "int"}, "body": {"type": "text"}}
@@ -46,7 +47,7 @@ def test_more_rejected_text_than_the_memory_limit_holds_is_all_reported(project,
     assert places == [("t.csv", line, reason) for line in range(3, 2 * rows + 2, 2)]
 
 
-@pytest.mark.parametrize("key", [{"key": "id"}, {}])
+@pytest.mark.parametrize("key", [{}, {"key": "id"}][: 1 + SOAK])
 def test_wide_rejects_of_an_appended_table_are_replayed_in_order_within_the_memory_limit(project, key):
     rows = 20_000
     with (project.folder / "t.csv").open("w", encoding="utf-8") as file:

@@ -6,6 +6,7 @@ which may have had other columns, or have filled the table's columns from others
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from stagepost.contract.model import TableSpec
@@ -33,7 +34,11 @@ def raw_columns(store: Store, state: State) -> tuple[str, ...]:
 class RawRows:
     def __init__(self, store: Store, state: State, spec: TableSpec, today: Sequence[Column] = ()) -> None:
         self.state, self._spec, self._relations = state, spec, store.relations(state)
-        self._origins = store.origins(state.name)
+        # A table that was made afresh has left some columns behind.
+        self._origins = {
+            last: replace(origin, inputs=tuple(pair for pair in origin.inputs if pair[0] in state.layout.names))
+            for last, origin in store.origins(state.name).items()
+        }
         self.origin = replayed_origin(state, spec, [*self._origins.values()], today)
         raw, self._rejected = raw_columns(store, state), _stored_columns(store, state, "rejects")
         self._versions = self._relations.history(state.layout, raw=raw)
