@@ -53,9 +53,9 @@ bench *arguments: (install "dev")
 breadth *arguments: (install "dev")
     {{ python }} -m tests.bench.breadth {{ if posix == "" { arguments } else { posix } }}
 
-# Run the fault suite and the models of history and replay at length
+# Run the tests of faults, the pipeline and staging at length
 soak $STAGEPOST_SOAK="1": (install "dev")
-    {{ python }} -m pytest -q tests/faults tests/pipeline/test_history.py tests/pipeline/test_replay.py
+    {{ python }} -m pytest -q tests/faults tests/pipeline tests/staging
 
 # Check style and types
 lint: (install "dev")
