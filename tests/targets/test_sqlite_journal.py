@@ -1,14 +1,18 @@
 """A new file's first large table goes without the write-ahead log, and the file always ends up with it."""
 
+import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from queue import Queue
+from types import SimpleNamespace
 
 import pytest
 
 from stagepost.pipeline.verify import verify
+from stagepost.targets import sqlite_journal
 from stagepost.targets.ledger import Ledger
 
 ROWS = 400
@@ -102,4 +106,29 @@ def test_the_run_after_a_kill_finishes_the_load_and_puts_the_log_back(large, pla
         assert target.execute("PRAGMA journal_mode").fetchone() == ("delete",)
         assert target.execute("SELECT count(*) FROM t").fetchone() == (ROWS if "deliver" in place else 0,)
     large.ingest()
+    assert_whole_and_logged(large)
+
+
+@pytest.mark.parametrize(("has_reader", "file"), [(False, "target.sqlite"), (True, "target.sqlite-wal")])
+def test_pages_go_to_disk_before_the_commit_but_never_by_a_handle_on_a_file_that_others_have_locked(
+    large, monkeypatch, has_reader, file
+):
+    synced, is_that_file, add_history = Queue(), [], Ledger.add_history
+
+    def waiting(*arguments):
+        is_that_file.append(os.path.samestat(synced.get(timeout=60), (large.folder / file).stat()))
+        add_history(*arguments)
+
+    monkeypatch.setattr(Ledger, "add_history", waiting)
+    monkeypatch.setattr(sqlite_journal, "os", SimpleNamespace(fsync=lambda handle: synced.put(os.fstat(handle))))
+    script = "import sqlite3; c = sqlite3.connect('target.sqlite'); c.execute('PRAGMA journal_mode = WAL'); "
+    script += "c.execute('SELECT * FROM sqlite_schema'); print(flush=True); input()"
+    with ExitStack() as running:
+        if has_reader:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            reader = running.enter_context(subprocess.Popen([sys.executable, "-c", script], cwd=large.folder, **pipes))
+            running.callback(reader.communicate, b"\n")
+            reader.stdout.readline()
+        large.ingest()
+    assert is_that_file == [True]
     assert_whole_and_logged(large)

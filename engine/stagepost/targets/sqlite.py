@@ -1,7 +1,7 @@
 """SQLite as a target: Arrow batches bound straight to prepared statements."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import RLock
@@ -136,7 +136,7 @@ class SQLiteTarget(Target[Writer]):
     def _journal(self, database: Writer, delivery: Delivery) -> AbstractContextManager[None]:
         is_first, self._holds_nothing = self._holds_nothing, False
         if not is_first or sum(step.affects * step.row_bytes for step in delivery.steps) < BYTES_WORTH_GOING_WITHOUT:
-            return nullcontext()
+            return database.syncing("-wal")
         self.pool.close()
         return database.without_log()
 

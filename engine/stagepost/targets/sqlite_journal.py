@@ -4,17 +4,21 @@ With the log, readers go on during a load, but every page is written twice. A ne
 first large table goes straight into it, under SQLite's ordinary journal, unless someone has the file open.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from threading import RLock
+from pathlib import Path
+from threading import Event, RLock
 
 from adbc_driver_manager import AdbcConnection
 
 from stagepost.contract.connection import Address
 from stagepost.core.errors import StagepostError, TransientError
+from stagepost.core.threads import meanwhile
 from stagepost.databases.sqlite import SQLite
 
 BYTES_WORTH_GOING_WITHOUT = 32 << 20
+SECONDS_BETWEEN_SYNCS = 0.05
 _LOG_IS_DUE = int.from_bytes(b"SPwl")
 """The file's application_id while it is without its log, so that the run after a kill knows to put that back."""
 
@@ -37,12 +41,34 @@ class Writer(SQLite):
     def without_log(self) -> Iterator[None]:
         with self._door:
             try:
+                is_alone = False
                 with suppress(TransientError):
                     self._stop_log()
-                yield
+                    is_alone = True
+                # Closing any handle on the file drops all of this process's locks on it, so nobody else may have one.
+                with self.syncing("") if is_alone else self.syncing("-wal"):
+                    yield
             finally:
                 with suppress(StagepostError):
                     self._start_log()
+
+    @contextmanager
+    def syncing(self, suffix: str) -> Iterator[None]:
+        """Sends a file's pages to the disk as they are written, so that the commit does not wait for them all."""
+        path, done = Path(f"{Path(self.address.database).resolve()}{suffix}"), Event()
+
+        def sync() -> None:
+            if not done.wait(SECONDS_BETWEEN_SYNCS) and path.exists():
+                with path.open("r+b") as file:
+                    while not done.wait(SECONDS_BETWEEN_SYNCS):
+                        os.fsync(file.fileno())
+
+        with meanwhile(sync) as ended:
+            try:
+                yield
+            finally:
+                done.set()
+            ended()
 
     @contextmanager
     def settings(self, **pragmas: int) -> Iterator[None]:
