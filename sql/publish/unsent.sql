@@ -1,5 +1,6 @@
 -- The versions that the target lacks, with the columns that the load method adds.
 SELECT
+    _sp_id,
     {{ layout.names | names }}
     {% for stamp in layout.stamps %}
     , {{ stamps[stamp.name] }} AS {{ stamp.name }}

@@ -1,6 +1,7 @@
-"""Many rows with scattered keys reach a target in the order of their key, each of them once."""
+"""Scattered keys reach a table of ours in the order of their key, and a table of the user's as they were read."""
 
 import random
+from functools import partial
 
 import pytest
 
@@ -41,6 +42,27 @@ def test_a_table_of_the_users_gets_its_rows_as_they_came(project):
     project.execute("CREATE TABLE t (word VARCHAR(9), number INT, v INT)")
     project.ingest()
     assert project.rows("SELECT word, number FROM t ORDER BY rowid") == KEYS
+
+
+@pytest.mark.usefixtures("all_is_large")
+def test_a_row_follows_the_one_that_it_references(any_target):
+    def write(count):
+        # A date that is spelled out is read in a second pass, after the plain ones.
+        lines = (f"{-n},{1 - n if n else ''},{'2024-03-01' if n % 3 else '1 March 2024'}\n" for n in range(count))
+        any_target.write("data/t.csv", "id,boss,since\n" + "".join(lines))
+
+    columns = {"id": {"type": "int"}, "boss": {"type": "int"}, "since": {"type": "date"}}
+    any_target.contract({"t": {"from": "t.csv", "key": "id", "columns": columns}}, source={"path": "data"})
+    any_target.execute(
+        "CREATE TABLE {t} (id INT PRIMARY KEY, boss INT, since DATE, FOREIGN KEY (boss) REFERENCES {t} (id))"
+    )
+    for count in (100, 200):
+        write(count)
+        any_target.ingest()
+        assert any_target.rows("SELECT COUNT(*) FROM {t}") == [(count,)]
+    any_target.execute(*(f"DELETE FROM {{t}} WHERE id = {-n}" for n in range(199, 190, -1)))
+    assert any_target.run(partial(verify, repair=True)).ok
+    assert any_target.rows("SELECT COUNT(*) FROM {t}") == [(200,)]
 
 
 @pytest.mark.usefixtures("all_is_large")

@@ -47,8 +47,7 @@ def publish(
     held = standing.held if marker.batch_id and standing.held >= state.base and not remakes else 0
     if state.batch != held:
         changes = batch if isinstance(batch, WriteThrough) else change_set(work, state, held, marker.stamp)
-        # In a table of the user's, a row may have to follow the one that it references.
-        changes = replace(changes, sorting_bytes=run.landing_bytes // 2) if placements[0].ours else changes
+        changes = replace(changes, sorting_bytes=run.sorting_bytes)
         listener.expect(state.name, sum(change.affects for change in changes.changes), "")
         sent = changes.changed_rows
 

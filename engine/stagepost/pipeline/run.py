@@ -69,6 +69,11 @@ class Run:
         """How much of a table's extract may wait in memory."""
         return self.store.memory // (4 if self.lanes == 1 else 3 * self.lanes)
 
+    @property
+    def sorting_bytes(self) -> int:
+        """How much of a change is sorted at a time."""
+        return self.landing_bytes // 2
+
     def report(self, table: str, result: TableResult) -> None:
         result = self.results[table] = result.redacted(self.contract.secrets)
         LOG.info("%s: %s", table, result.to_dict())

@@ -131,7 +131,7 @@ def _mend(run: Run, work: Workspace, standing: Standing, state: State, found: Fo
         changes, marker = change_set(work, state, 0, None), replace(marker, rows=2**63)
     else:
         return
-    run.publisher.publish(placements, marker, changes)
+    run.publisher.publish(placements, marker, replace(changes, sorting_bytes=run.sorting_bytes))
 
 
 def _with_source(result: RunResult, planned: RunResult) -> RunResult:

@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from stagepost.core.names import CURRENT, EXPIRED, FIRST_SEEN, INGESTED, LAST_SEEN, identifier, string
 from stagepost.core.schema import Layout
-from stagepost.staging.key_order import in_key_order
+from stagepost.staging.key_order import in_order, is_worth_sorting
 from stagepost.staging.sqlfiles import column_list
 from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 
 Action = Literal["insert", "update", "delete"]
+SORTING_BYTES = 32 << 20
 STAMPS = {
     INGESTED: "_sp_at",
     EXPIRED: "_sp_ended_at",
@@ -52,15 +53,24 @@ class ChangeSet:
     """How many of its rows are new, changed or deleted."""
     target_rows: int
     """How many rows the target holds of the table afterwards."""
-    sorting_bytes: int = field(default=0, kw_only=True)
-    """The memory in which a large change may be put in the order of its key."""
+    keeps_order: bool = field(default=False, kw_only=True)
+    """Whether rows are inserted in the order that they were read in. Otherwise any order that is quick will do."""
+    sorting_bytes: int = field(default=SORTING_BYTES, kw_only=True)
 
     def read(self, change: Change, expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Streams a change's rows, as one column for each expression: c0, c1 and so on."""
         columns = ", ".join(map("{} AS {}".format, expressions, numbered(expressions)))
-        key, width = change.match or change.layout.key, change.row_bytes or self.state.row_bytes
-        for rows in in_key_order(self.work, change.select, key, change.affects, width, self.sorting_bytes):
+        width, parts = change.row_bytes or self.state.row_bytes, [change.select]
+        if order := self._order(change, width):
+            parts = in_order(self.work, change.select, order, change.affects, width, self.sorting_bytes)
+        for rows in parts:
             yield from self.work.batches_in_order(f"SELECT {columns} FROM (\n{rows}\n)", width)
+
+    def _order(self, change: Change, width: int) -> tuple[str, ...]:
+        if self.keeps_order:
+            return ("_sp_id",) if change.action == "insert" else ()
+        key = change.match or change.layout.key
+        return key if is_worth_sorting(self.work, change.select, key, change.affects, width) else ()
 
 
 def numbered(expressions: Sequence[str]) -> list[str]:

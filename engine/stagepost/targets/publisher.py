@@ -113,6 +113,8 @@ class Publisher:
         state, root = changes.state, placements[0]
         # A table of the user's may lack an index on the key, and would then be scanned for each slice.
         changes = in_slices(changes) if self.target.wants_slices and root.ours else changes
+        # It may also number its rows, or need a row to follow the one that it references.
+        changes = replace(changes, keeps_order=not root.ours)
         by_name = {placement.layout.name: placement for placement in placements}
         steps = (_step(by_name[change.layout.name], change, changes, advance) for change in changes.changes)
         with self.target.pool.lend() as database:
