@@ -53,9 +53,9 @@ bench *arguments: (install "dev")
 breadth *arguments: (install "dev")
     {{ python }} -m tests.bench.breadth {{ if posix == "" { arguments } else { posix } }}
 
-# Run the tests of faults, the pipeline and staging at length
+# Run the tests at length: more seeds, targets and load methods, and the slowest scenarios
 soak $STAGEPOST_SOAK="1": (install "dev")
-    {{ python }} -m pytest -q tests/faults tests/pipeline tests/staging
+    {{ python }} -m pytest -q -n 2 --dist worksteal
 
 # Check style and types
 lint: (install "dev")

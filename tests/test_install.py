@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.soak import shortened
+
 ROOT = Path(__file__).parents[1]
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
@@ -18,7 +20,7 @@ def run(*command, cwd):
     return done.stdout
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", shortened(1, ["wheel", "git"]))
 def test_the_example_runs_in_an_empty_folder(tmp_path, way):
     package = f"git+{ROOT.as_uri()}"
     if way == "wheel":

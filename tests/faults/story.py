@@ -1,12 +1,8 @@
 """A source that changes from day to day, a contract with each load method, and what its target then holds."""
 
-import os
 from collections import Counter
 
 from stagepost.pipeline.verify import verify
-
-SOAK = os.environ.get("STAGEPOST_SOAK") == "1"
-SEED = int(os.environ.get("STAGEPOST_SOAK_SEED", "1"))
 
 TABLES = {
     "versions": {"from": "item", "cursor": "at"},

@@ -16,8 +16,9 @@ from stagepost.pipeline.replay import replay
 from stagepost.pipeline.report import report
 from stagepost.pipeline.restore import restore
 from stagepost.pipeline.verify import verify
-from tests.faults.story import SOAK, succeeded
+from tests.faults.story import succeeded
 from tests.support.project import counts
+from tests.support.soak import SOAK
 
 TEXTS = ["../../up {{ 7*7 }} {% x %}", "a'b\"c`d\\ %s ? $1 :x", "'); DROP TABLE history --", "<script>/* [x]*"]
 KEY, VALUE, NUMBER = TEXTS[:3]

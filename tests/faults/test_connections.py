@@ -5,9 +5,10 @@ import pytest
 from stagepost.report.listener import Listener
 from stagepost.targets import mysql
 from tests.faults.proxy import proxy_to
-from tests.faults.story import SOAK, assert_sound, first_day, second_day, succeeded
+from tests.faults.story import assert_sound, first_day, second_day, succeeded
 from tests.support import servers
 from tests.support.project import Project
+from tests.support.soak import SOAK, shortened
 
 CUTS = {
     "a bulk load": ("request", b"'first 100'", b"'second 201'"),
@@ -48,7 +49,7 @@ def test_a_cut_on_the_way_to_the_target_loses_and_doubles_nothing(tmp_path, mysq
     assert project.rows("SELECT count(*) FROM {history} GROUP BY table_name") == [(2,)] * len(tables)
 
 
-@pytest.mark.parametrize("nth", range(1, 7) if SOAK else [1])
+@pytest.mark.parametrize("nth", shortened(1, range(1, 7)))
 def test_the_reply_to_any_commit_of_the_bookkeeping_may_be_lost(tmp_path, mysql_url, proxy, days, nth):
     project = Project(tmp_path, {"url": proxy.url(mysql_url)})
     first_day(project, tables=["log"])

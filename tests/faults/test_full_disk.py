@@ -10,8 +10,9 @@ from random import Random
 import pytest
 
 from stagepost.pipeline.verify import verify
-from tests.faults.story import SOAK, succeeded
+from tests.faults.story import succeeded
 from tests.support.project import STAGEPOST, Project
+from tests.support.soak import SOAK
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has neither tmpfs nor a file-size limit.")
 ROWS = 3000

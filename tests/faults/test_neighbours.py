@@ -14,7 +14,8 @@ from stagepost.pipeline.restore import restore
 from stagepost.pipeline.verify import verify
 from stagepost.targets.registry import open_target
 from tests.faults.processes import run_apart
-from tests.faults.story import SEED, SOAK, succeeded
+from tests.faults.story import succeeded
+from tests.support.soak import SEED, SOAK
 
 ROUNDS = 10 if SOAK else 2
 ROWS = 2000

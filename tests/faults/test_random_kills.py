@@ -12,7 +12,8 @@ from stagepost.pipeline.ingest import ingest
 from stagepost.pipeline.prune import prune
 from stagepost.pipeline.restore import restore
 from tests.faults.processes import run_apart
-from tests.faults.story import SEED, SOAK, assert_sound, first_day, held, second_day, succeeded
+from tests.faults.story import assert_sound, first_day, held, second_day, succeeded
+from tests.support.soak import SEED, SOAK, shortened
 
 KILLS_OF_EACH_STEP = 25 if SOAK else 1
 STEPS = ("first load", "delta", "restore", "prune")
@@ -27,7 +28,7 @@ def job_of(step, project, first_run):
     return {"restore": undo, "prune": free}.get(step, ingest)
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "mysql"])
+@pytest.mark.parametrize("kind", shortened(1, ["sqlite", "mysql"]))
 def test_runs_that_are_killed_at_random_end_where_unbroken_ones_do(new_project, kind):
     unbroken, expected, seconds = new_project(kind), {}, {}
     for step in STEPS:

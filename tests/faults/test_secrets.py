@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.faults.api import serving
-from tests.faults.story import SOAK
+from tests.support.soak import shortened
 
 # Every escaping leaves the letters and digits as they are, so a search for them finds every spelling of the whole.
 PARTS = ("Zq7head", "Xv3middle", "Wk9tail")
@@ -51,7 +51,7 @@ def test_a_source_that_fails_keeps_the_password_in_its_url(project, mysql_server
     assert_fails_and_keeps_it(project, "out of range")
 
 
-@pytest.mark.parametrize(("user", "reason"), [("", "lacks a right"), ("_not", "refused the login")][: 1 + SOAK])
+@pytest.mark.parametrize(("user", "reason"), shortened(1, [("", "lacks a right"), ("_not", "refused the login")]))
 def test_a_target_that_refuses_keeps_the_password_among_its_parts(project, mysql_server, login, user, reason):
     where = {"type": "mysql", "server": mysql_server.host, "port": mysql_server.port, "database": login}
     project.source("CREATE TABLE item (id INT PRIMARY KEY)")
@@ -62,7 +62,7 @@ def test_a_target_that_refuses_keeps_the_password_among_its_parts(project, mysql
 API_FAILURES = [("api_key_param", 401), ("api_key_header", 403), ("api_key_param", 500), ("api_key_param", "hang up")]
 
 
-@pytest.mark.parametrize(("place", "failure"), API_FAILURES if SOAK else API_FAILURES[:2])
+@pytest.mark.parametrize(("place", "failure"), shortened(2, API_FAILURES))
 def test_an_api_that_fails_and_repeats_the_key_keeps_it(project, place, failure):
     with serving([{"uuid": str(n)} for n in range(6)]) as api:
         api.failure = failure

@@ -13,7 +13,8 @@ from stagepost.pipeline.replay import replay
 from stagepost.pipeline.republish import republish
 from stagepost.pipeline.restore import restore, restore_from_target
 from stagepost.pipeline.verify import verify
-from tests.faults.story import SEED, SOAK, succeeded
+from tests.faults.story import succeeded
+from tests.support.soak import SEED, soak_only
 
 # Cleaning a value twice shows, so a command that takes a cleaned value for a raw one is caught.
 COLUMNS = {"id": {"type": "int"}, "v": {"clean_sql": "v || '!'"}}
@@ -110,7 +111,7 @@ def test_commands_that_build_on_each_other_bend_no_row(project, steps):
     History(project, Random(1)).play(steps.split())
 
 
-@pytest.mark.skipif(not SOAK, reason="Set STAGEPOST_SOAK=1.")
+@soak_only
 @pytest.mark.parametrize("number", range(10))
 def test_commands_in_any_order_bend_no_row(project, number):
     random = Random(f"{SEED} {number}")

@@ -18,8 +18,9 @@ from stagepost.pipeline.restore import restore
 from stagepost.pipeline.verify import verify
 from stagepost.samples import pure
 from tests.faults.api import serving
-from tests.faults.story import SOAK, succeeded
+from tests.faults.story import succeeded
 from tests.support.project import counts
+from tests.support.soak import shortened
 
 CUSTOMERS = "customer_id,name,email,country,created_at\n1,ann,a@x.org,UK,1/2/2025\n2,bo,b@x.org,DE,2/2/2025\n"
 PRODUCTS = "product_id,name,category,price\n1,kite,toys,2.50\n2,gift,toys,0\n"
@@ -101,7 +102,7 @@ def test_the_shop_is_planned_replayed_restored_mended_and_adopted_on_mysql(new_p
 PURE = [("sqlite", "upsert"), ("mysql", "incremental"), ("sqlite", "incremental"), ("mysql", "upsert")]
 
 
-@pytest.mark.parametrize(("kind", "load"), PURE if SOAK else PURE[:2])
+@pytest.mark.parametrize(("kind", "load"), shortened(1, PURE))
 def test_api_items_are_planned_replayed_restored_mended_and_adopted_with_their_children(new_project, kind, load):
     project, items = new_project(kind), deepcopy(pure.items("data-sets")[:6])
     for at, item in enumerate(items):

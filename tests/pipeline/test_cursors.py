@@ -13,8 +13,8 @@ import pytest
 from stagepost.pipeline import extract
 from stagepost.sources.database import sqlite
 from stagepost.staging import cursor, merge
-from tests.faults.story import SOAK
 from tests.support.project import counts
+from tests.support.soak import shortened
 
 CURRENT = "SELECT id, v FROM t WHERE current_record ORDER BY id"
 
@@ -181,7 +181,7 @@ def test_a_large_table_gives_the_same_rows_whether_the_cursor_finds_few_or_many(
     assert stamped.rows(CURRENT) == [(at, "new" if at in chosen else "old") for at in range(400)]
 
 
-@pytest.mark.parametrize("seed", range(10 if SOAK else 1))
+@pytest.mark.parametrize("seed", shortened(1, range(10)))
 def test_any_series_of_edits_leaves_the_target_equal_to_the_source(stamped, seed):
     pick = random.Random(seed)
     stamped.put(*((at, "a", f"2025-01-01 09:00:{at:02}") for at in range(40)))

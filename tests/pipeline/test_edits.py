@@ -8,10 +8,11 @@ import pytest
 
 from stagepost.pipeline.prune import prune
 from stagepost.pipeline.restore import restore
-from tests.faults.story import SOAK, succeeded
+from tests.faults.story import succeeded
 from tests.pipeline.test_recleaning import APPEND, KEYLESS, LOWER, UPSERT, contract, held, replayed
+from tests.support.soak import shortened
 
-SEEDS = range(150 if SOAK else 2)
+SEEDS = shortened(1, range(150))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

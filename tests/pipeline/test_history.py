@@ -1,6 +1,5 @@
 """History is sound, under every load method."""
 
-import os
 from collections import Counter
 from datetime import datetime
 
@@ -12,6 +11,7 @@ from stagepost.core import clock
 from stagepost.pipeline.verify import verify
 from stagepost.staging.compact import MAX_FILES
 from tests.support.project import Project, counts
+from tests.support.soak import SOAK
 
 VERSIONS = "SELECT v, current_record FROM t WHERE id = 1 ORDER BY ingest_datetime"
 
@@ -87,7 +87,7 @@ class Model:
         return [tally[name] for name in ("rejected", "inserted", "updated", "deleted")]
 
 
-@settings(max_examples=60 if os.environ.get("STAGEPOST_SOAK") else 3)
+@settings(max_examples=60 if SOAK else 2)
 @given(days=st.lists(st.lists(EDITS, min_size=1, max_size=6), min_size=3, max_size=5))
 def test_random_edits_end_as_a_plain_model_says(tmp_path_factory, days):
     project = Project(tmp_path_factory.mktemp("model"))

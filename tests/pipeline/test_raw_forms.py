@@ -13,11 +13,12 @@ from stagepost.pipeline.prune import prune
 from stagepost.pipeline.replay import replay
 from stagepost.pipeline.restore import restore
 from stagepost.staging.state import Origin
-from tests.faults.story import SOAK, succeeded
+from tests.faults.story import succeeded
 from tests.pipeline.test_recleaning import APPEND, KEYLESS, LOWER, UPSERT, contract, held, replayed
 from tests.support.project import counts
+from tests.support.soak import shortened
 
-EACH_LOAD = pytest.mark.parametrize("table", [KEYLESS, UPSERT, APPEND] if SOAK else [KEYLESS, UPSERT])
+EACH_LOAD = pytest.mark.parametrize("table", shortened(1, [KEYLESS, UPSERT, APPEND]))
 
 
 def only_file(project, name, text):

@@ -11,6 +11,7 @@ from stagepost.pipeline.replay import replay
 from stagepost.pipeline.verify import verify
 from tests.faults.story import succeeded
 from tests.support.project import counts
+from tests.support.soak import shortened
 
 LOWER = {"clean": ["lower"]}
 KEYLESS, UPSERT, APPEND = {}, {"key": "a"}, {"key": "a", "load": "append"}
@@ -30,7 +31,7 @@ def replayed(project, **options):
     return succeeded(project, project.run(replay, **options)).tables["t"]
 
 
-@pytest.mark.parametrize("table", [KEYLESS, UPSERT, APPEND])
+@pytest.mark.parametrize("table", shortened(1, [UPSERT, KEYLESS, APPEND]))
 def test_a_held_row_that_new_cleaning_rejects_stays_although_its_file_is_gone(project, table):
     contract(project, table)
     first = project.write("1.csv", "a\nFrance\nNarnia\n")
@@ -46,7 +47,7 @@ def test_a_held_row_that_new_cleaning_rejects_stays_although_its_file_is_gone(pr
     assert held(project) == ["France", "Narnia", "Spain"]
 
 
-@pytest.mark.parametrize("table", [KEYLESS, UPSERT, APPEND])
+@pytest.mark.parametrize("table", shortened(1, [UPSERT, KEYLESS, APPEND]))
 def test_a_row_that_was_left_uncleaned_is_cleaned_once_its_rule_is_mended(project, table):
     project.write("1.csv", "a,n\nX,1\nY,0\n")
     for a, check, expected in (({}, "true", ["X", "Y"]), (LOWER, "n > 0", ["Y", "x"]), (LOWER, "true", ["x", "y"])):
@@ -122,7 +123,7 @@ WAYS = [
 ]
 
 
-@pytest.mark.parametrize("later_file", ["1.csv", "2.csv"])
+@pytest.mark.parametrize("later_file", shortened(1, ["1.csv", "2.csv"]))
 @pytest.mark.parametrize(("kind", "doubtful", "settling", "later", "value"), WAYS)
 def test_a_replay_reads_a_value_as_before_once_the_one_that_settled_it_is_gone(
     project, later_file, kind, doubtful, settling, later, value

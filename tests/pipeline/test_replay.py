@@ -1,12 +1,13 @@
 """A replay judges the last extract's rows as an ingest would."""
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from stagepost.pipeline.replay import replay
-from tests.faults.story import SOAK, succeeded
+from tests.faults.story import succeeded
 from tests.support.project import Project
+from tests.support.soak import SOAK
 
 LOADS = ("upsert", "incremental", "truncate", "append")
 ROWS = st.lists(st.tuples(st.sampled_from("aAbc"), st.sampled_from(["1", "01", "2", "-5", "x"])), max_size=4)
@@ -28,13 +29,9 @@ def write(project, weeks):
 
 def standing(project):
     invalid = project.folder / "output" / "job" / "invalid"
-    return {
-        load: (
-            project.staged(f'SELECT id, q FROM "current"."{load}" ORDER BY id'),
-            (invalid / f"{load}_invalid.csv").read_text(encoding="utf-8"),
-        )
-        for load in LOADS
-    }
+    rows = " UNION ALL ".join(f"""SELECT '{load}', id, q FROM "current"."{load}" """ for load in LOADS)
+    rejects = {load: (invalid / f"{load}_invalid.csv").read_text(encoding="utf-8") for load in LOADS}
+    return project.staged(f"{rows} ORDER BY 1, 2"), rejects
 
 
 @given(before=ROWS, weeks=WEEKS)
@@ -42,7 +39,7 @@ def standing(project):
 @example(before=[("a", "1")], weeks=[[], [("A", "1"), ("a", "01")], [("b", "x")]])
 @example(before=[("a", "1")], weeks=[[("A", "2")]])
 @example(before=[("a", "1")], weeks=[[("A", "-5")]])
-@settings(max_examples=100 if SOAK else 2)
+@settings(max_examples=100, phases=list(Phase) if SOAK else [Phase.explicit])
 def test_a_replay_changes_nothing_until_a_rule_is_mended_and_then_equals_an_ingest(tmp_path_factory, before, weeks):
     replayed, ingested = projects = [Project(tmp_path_factory.mktemp("replay")) for _ in range(2)]
     for project in projects:

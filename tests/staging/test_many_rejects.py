@@ -7,8 +7,8 @@ import pytest
 from stagepost.pipeline.ingest import ingest
 from stagepost.pipeline.replay import replay
 from stagepost.staging import rejects
-from tests.faults.story import SOAK
 from tests.support.project import counts
+from tests.support.soak import shortened, soak_only
 
 COLUMNS = {"id": {"type": "int"}, "n": {"type": "int"}, "body": {"type": "text"}}
 
@@ -34,7 +34,9 @@ def test_rejects_that_are_sorted_in_stretches_keep_the_order_of_their_files_and_
     assert load(project)[1] == expected
 
 
-@pytest.mark.parametrize(("row", "reason"), [("{at},x,{body}", "invalid_n"), ("{before},1,{body}", "duplicate_id")])
+@pytest.mark.parametrize(
+    ("row", "reason"), shortened(1, [("{before},1,{body}", "duplicate_id"), ("{at},x,{body}", "invalid_n")])
+)
 def test_more_rejected_text_than_the_memory_limit_holds_is_all_reported(project, row, reason):
     rows = 20_000
     with (project.folder / "t.csv").open("w", encoding="utf-8") as file:
@@ -47,7 +49,8 @@ def test_more_rejected_text_than_the_memory_limit_holds_is_all_reported(project,
     assert places == [("t.csv", line, reason) for line in range(3, 2 * rows + 2, 2)]
 
 
-@pytest.mark.parametrize("key", [{}, {"key": "id"}][: 1 + SOAK])
+@soak_only
+@pytest.mark.parametrize("key", [{}, {"key": "id"}])
 def test_wide_rejects_of_an_appended_table_are_replayed_in_order_within_the_memory_limit(project, key):
     rows = 20_000
     with (project.folder / "t.csv").open("w", encoding="utf-8") as file:

@@ -11,11 +11,12 @@ from stagepost.pipeline.verify import verify
 from stagepost.staging import key_order
 from stagepost.staging.access import write_store
 from stagepost.staging.workspace import Workspace
+from tests.support.soak import shortened
 
 KEYS = random.Random(1).sample([(word, number) for word in ("a", "B", "é", "a b") for number in range(-50, 50)], 400)
 
 
-@pytest.fixture(params=[1 << 20, 4_000], ids=["one sort", "several"])
+@pytest.fixture(params=shortened(1, [4_000, 1 << 20]), ids="{} bytes at a time".format)
 def all_is_large(request, monkeypatch):
     monkeypatch.setattr(key_order, "BYTES_WORTH_SORTING", 1)
     monkeypatch.setattr(Run, "landing_bytes", request.param)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from tests.support.project import SHARED_DATA, Project
+from tests.support.soak import soak_only
 
 
 def shared(name):
@@ -17,6 +18,7 @@ def shared(name):
     return SHARED_DATA / name
 
 
+@soak_only
 def test_adventureworks_goes_into_mysql_and_back_out_equal_cell_by_cell(tmp_path, mysql_url):
     folder = shared("adventureworks")
     schema = json.loads((folder / "schema.json").read_text(encoding="utf-8"))["tables"]

@@ -13,6 +13,7 @@ import yaml
 from tests.sources.openapi.reading import api_source, opened
 from tests.sources.openapi.server import Generator, Reply, by_offset
 from tests.support.project import SHARED_DATA, Project
+from tests.support.soak import soak_only
 
 PURE, OTHERS = SHARED_DATA / "pure" / "pure-5.34.1.yaml", SHARED_DATA / "openapi"
 GITHUB, SLACK = OTHERS / "github" / "openapi.json", OTHERS / "slack" / "swagger.json"
@@ -102,6 +103,7 @@ def assert_landed(file, items):
         assert not database.execute("PRAGMA foreign_key_check").fetchall()
 
 
+@soak_only
 def test_all_of_pure_loads_into_mysql_with_long_names_mapped_to_their_paths(tmp_path, server, mysql_url):
     items = pure_items(1, 0.2)
     server.answer = by_offset(items)
