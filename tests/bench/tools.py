@@ -84,7 +84,7 @@ class Stagepost:
 
 
 class Floor:
-    name, kinds, current = "Floor", ("copy", "cursor", "csv"), "current_record = 1"
+    name, kinds, current = "Floor", ("copy", "history", "cursor", "csv", "api"), "current_record = 1"
 
     def command(self, work):
         job = [sys.executable, Path(__file__).with_name("floor_job.py"), work.kind, work.source, work.target]
