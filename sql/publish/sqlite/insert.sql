@@ -1,3 +1,6 @@
--- Adds one row for each row of parameters.
-INSERT OR ABORT INTO {{ table }} ({{ values | join(", ") }})
-VALUES ({{ values.values() | join(", ") }})
+-- Adds rows. Any failure undoes the whole batch, and FAIL spares SQLite a journal for undoing this statement alone.
+INSERT OR FAIL INTO {{ table }} ({{ values | join(", ") }})
+VALUES
+{% for row in rows %}
+    ({{ row.values() | join(", ") }}){{ "," if not loop.last }}
+{% endfor %}
