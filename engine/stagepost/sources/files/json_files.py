@@ -22,9 +22,11 @@ from stagepost.sources.unpack.catalogue import BY_CONTENT, Catalogue
 from stagepost.sources.unpack.keys import NO_KEY, shape_of_sample
 from stagepost.sources.unpack.parser import Parser, only
 from stagepost.sources.unpack.shape import Node
-from stagepost.sources.unpack.unpacker import UNPACKED_AT_ONCE, Unpacker
+from stagepost.sources.unpack.unpacker import Unpacker
 
 MAX_DOCUMENT_BYTES = 512 << 20
+UNPACKED_AT_ONCE = 4 << 20
+"""Bytes of JSON."""
 _SAMPLE_ITEMS = 10_000
 _ITEM = "item"
 

@@ -19,9 +19,11 @@ from stagepost.sources.openapi.resume import Unfinished, latest
 from stagepost.sources.openapi.transport import RefusedError
 from stagepost.sources.unpack.catalogue import Catalogue
 from stagepost.sources.unpack.shape import Node, snake_case
-from stagepost.sources.unpack.unpacker import UNPACKED_AT_ONCE, Unpacker, content_hashes
+from stagepost.sources.unpack.unpacker import Unpacker, content_hashes
 
 LOG_SECONDS = 30
+UNPACKED_AT_ONCE = 8 << 20
+"""Bytes of JSON. Each batch takes Python's lock many times from the thread that fetches."""
 _LOG = logging.getLogger(__name__)
 
 

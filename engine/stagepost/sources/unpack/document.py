@@ -26,7 +26,7 @@ ID_NAMES = ("uuid", "id", "_id", "guid")
 
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"\r\n'))
-_DIGITS = bytes.maketrans(b"0123456789.,[- \t\r\n", b"0" * 11 + b":" * 7)
+_LONG_NUMBER = r"[-:,\[ \t\r\n][0-9.]{17}"
 _STRING_OR_FRACTION = re.compile(rb'"[^"\\\r\n]*(?:\\.[^"\\\r\n]*)*"?|-?\d+(\.\d+(?:[eE][-+]?\d{1,4})?)?')
 _ESCAPE = re.compile(rb"\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..)|.)")
 
@@ -40,7 +40,8 @@ def prepared(data: bytes) -> bytes:
     escapes = _escapes(data)
     if _too_deep(re.sub(rb'\\[\\"]', b"", data) if b'\\"' in escapes else data):
         raise StagepostError(f"it is nested more than {MAX_NESTING} levels deep")
-    if data.translate(_DIGITS).rfind(b":" + b"0" * 17) >= 0:
+    # Arrow searches without Python's lock, so earlier pages are unpacked meanwhile.
+    if pc.match_substring_regex(one_value(data), _LONG_NUMBER)[0].as_py():
         data = _STRING_OR_FRACTION.sub(_kept_exact, data)
     if b"\\ud" in escapes or b"\\uD" in escapes:
         data = _ESCAPE.sub(lambda match: BROKEN_MARK.encode("utf-8") + match[1] if match[1] else match[0], data)

@@ -27,8 +27,6 @@ from stagepost.sources.unpack.parser import (
 )
 from stagepost.sources.unpack.shape import LOCALE, Node, Path, json_path, snake_case, translation_field
 
-UNPACKED_AT_ONCE = 4 << 20
-"""Bytes of JSON."""
 _MOST_NAMED = 20
 _NUMBER_STARTS = frozenset(bytes([start]) for start in b"-0123456789")
 
