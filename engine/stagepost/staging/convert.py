@@ -16,6 +16,12 @@ def convert(value: str, has: str, wanted: Type) -> str:
     return converted
 
 
+def may_respell(has: str, wanted: Type) -> bool:
+    """Whether a value that is not text may have another text once it is converted."""
+    types = {has, wanted.stored_as}
+    return len(types) > 1 and not (types <= _WHOLE or types & {"NULL", "VARCHAR", "BLOB"})
+
+
 def as_text(value: str, has: str) -> str:
     if has == "VARCHAR":
         return value

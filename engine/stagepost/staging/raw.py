@@ -1,7 +1,7 @@
 """A table's rows as their source sent them, under the names by which today's contract asks for them.
 
 A raw form is stored only where the typed value does not give it back. So it is read by the origin of its own batch,
-which may have had other columns, or have filled the table's columns from others.
+which may have had other columns or types, or have filled the table's columns from others.
 """
 
 import re
@@ -14,7 +14,7 @@ from stagepost.core.names import FILE, LINE, RAW, READ_IN, REAL, WAY, identifier
 from stagepost.core.schema import Column, find_column
 from stagepost.staging.adopt import NO_RAW_FORM
 from stagepost.staging.raw_origin import among, is_named_in, replayed_origin
-from stagepost.staging.relations import REJECT_COLUMNS, key_text, read_parquet, sent_text
+from stagepost.staging.relations import REJECT_COLUMNS, key_text, read_parquet, sent_text, stored_types
 from stagepost.staging.state import Kind, Origin, State
 from stagepost.staging.store import Store
 
@@ -34,10 +34,11 @@ def raw_columns(store: Store, state: State) -> tuple[str, ...]:
 class RawRows:
     def __init__(self, store: Store, state: State, spec: TableSpec, today: Sequence[Column] = ()) -> None:
         self.state, self._spec, self._relations = state, spec, store.relations(state)
+        self._shapes = store.shapes(state.name)
         # A table that was made afresh has left some columns behind.
         self._origins = {
-            last: replace(origin, inputs=tuple(pair for pair in origin.inputs if pair[0] in state.layout.names))
-            for last, origin in store.origins(state.name).items()
+            last: replace(then.origin, inputs=tuple(one for one in then.origin.inputs if one[0] in state.layout.names))
+            for last, then in self._shapes.items()
         }
         self.origin = replayed_origin(state, spec, [*self._origins.values()], today)
         raw, self._rejected = raw_columns(store, state), _stored_columns(store, state, "rejects")
@@ -74,9 +75,17 @@ class RawRows:
         return f"SELECT {_aliased(columns)}, {', '.join(others)} FROM ({rows})"
 
     def _version_form(self, last: int, then: Origin) -> dict[str, str]:
+        types = stored_types(self.state.layout)
+        types_then = stored_types(self._shapes[last].layout) if self._shapes[last].layouts else types
+
+        def as_typed_then(name: str) -> str:
+            """In a column that has widened since, 5 would read back as 5.00."""
+            kind = types_then.get(name, types[name])
+            return identifier(name) if kind == types[name] else f"TRY_CAST({identifier(name)} AS {kind})"
+
         def stored(name: str) -> str:
             raw = identifier(RAW + name) if self._has_raw(name) else _ABSENT
-            return raw if name.startswith((WAY, REAL)) else sent_text(then, name, raw)
+            return raw if name.startswith((WAY, REAL)) else sent_text(then, name, raw, as_typed_then)
 
         form = self._form(then, stored, f"({self._versions}) WHERE {BATCH_OF_RAW_FORM} <= {last}")
         form[READ_IN] = f"coalesce({RAW}{READ_IN}, CAST({BATCH_OF_RAW_FORM} AS VARCHAR))"

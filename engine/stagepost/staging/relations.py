@@ -1,7 +1,7 @@
 """A table's Parquet files as SQL relations."""
 
 import glob
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -43,11 +43,9 @@ def key_text(key: Iterable[str]) -> str:
     return f"[{', '.join(f'CAST({name} AS VARCHAR)' for name in map(identifier, key))}]::VARCHAR"
 
 
-def sent_text(origin: Origin, source: str, raw: str) -> str:
+def sent_text(origin: Origin, source: str, raw: str, typed: Callable[[str], str] = identifier) -> str:
     """A version's cell as it was sent: its raw form `raw`, or else the typed value, which then gives that back."""
-    filled = [
-        f"CAST({identifier(name)} AS VARCHAR)" for name, one in origin.inputs if one.casefold() == source.casefold()
-    ]
+    filled = [f"CAST({typed(name)} AS VARCHAR)" for name, one in origin.inputs if one.casefold() == source.casefold()]
     return f"nullif(coalesce({', '.join([raw, *filled[-1:]])}), {SENT_NULL})"
 
 

@@ -19,7 +19,7 @@ from stagepost.core.schema import Layout
 from stagepost.staging.migrations import migrate
 from stagepost.staging.relations import Relations
 from stagepost.staging.sqlfiles import Statement
-from stagepost.staging.state import Origin, State, StoredFile, from_json, to_json
+from stagepost.staging.state import State, StoredFile, from_json, to_json
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,12 @@ class Store:
         listed = self.rows(f"SELECT batch, batch_id, run_id, published {self._batches_of(table)} ORDER BY batch")
         return [Batch(*row) for row in listed]
 
-    def origins(self, table: str) -> dict[int, Origin]:
-        """Each origin that the table has had in turn, by the last batch that had it."""
-        listed = f"SELECT batch, coalesce(state ->> '$.origin', '{{}}') AS origin {self._batches_of(table)}"
-        ending = f"FROM ({listed}) QUALIFY origin IS DISTINCT FROM lead(origin) OVER (ORDER BY batch) ORDER BY batch"
-        return {batch: from_json(Origin, text) for batch, text in self.rows(ending)}
+    def shapes(self, table: str) -> dict[int, State]:
+        """The states after which the table's origin or layout changed, and its last, by their batch."""
+        shape = "(state ->> '$.origin', state ->> '$.layouts[0]')"
+        is_last = f"{shape} IS DISTINCT FROM lead({shape}) OVER (ORDER BY batch)"
+        ending = self.rows(f"SELECT batch, state {self._batches_of(table)} QUALIFY {is_last} ORDER BY batch")
+        return {batch: from_json(State, text) for batch, text in ending}
 
     def state_at(self, table: str, batch: int) -> State:
         saved = self.rows(f"SELECT state {self._batches_of(table)} AND batch <= {batch} ORDER BY batch DESC LIMIT 1")

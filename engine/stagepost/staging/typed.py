@@ -8,7 +8,7 @@ from stagepost.core.schema import Column, Layout
 from stagepost.core.types import JSON, TEXT, Type
 from stagepost.staging.cells import Cell, Steps
 from stagepost.staging.cleaners import cleaned_cells, sent_names, unless_null
-from stagepost.staging.convert import SENT_NULL, convert
+from stagepost.staging.convert import SENT_NULL, convert, may_respell
 from stagepost.staging.design import Design
 from stagepost.staging.expressions import blamed_on
 from stagepost.staging.parse import assumption, is_parsed, likely_cause, read_plainly, read_spelled
@@ -129,8 +129,7 @@ def _raw_form(cell: Cell, differs: str, *, is_appended: bool) -> str | None:
         text = f"CASE WHEN {cell.given} THEN coalesce({text}, {SENT_NULL}) ELSE {text} END"
     is_changed = cell.value != cell.sent
     # Were the column to turn into text, an appended 1 that is held as true would not be known again.
-    is_respelled = is_appended and cell.has in ("BIGINT", "DOUBLE") and cell.has != cell.column.type.stored_as
-    if is_respelled and not is_changed:
+    if is_appended and not is_changed and may_respell(cell.has, cell.column.type):
         return f"nullif({text}, CAST({convert(cell.value, cell.has, cell.column.type)} AS VARCHAR))"
     if (is_text and is_changed) or (is_parsed(cell) and not cell.given):
         return f"CASE WHEN {differs} THEN {text} END"
