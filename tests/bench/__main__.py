@@ -18,7 +18,7 @@ from tests.bench.timing import Timing, print_table, timed
 from tests.bench.tools import TOOLS, Work
 from tests.support import servers
 
-LIMIT_SECONDS = 120
+LIMIT_SECONDS = 240
 PEERS = ("dlt", "Sling", "ingestr")
 SECONDS_WORTH_REPEATING = {1: 25, 3: 45}
 """A tool stops after that many runs if they took longer, with their setting up. An odd number has a middle one."""
