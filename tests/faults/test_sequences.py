@@ -14,7 +14,7 @@ from stagepost.pipeline.republish import republish
 from stagepost.pipeline.restore import restore, restore_from_target
 from stagepost.pipeline.verify import verify
 from tests.faults.story import succeeded
-from tests.support.soak import SEED, soak_only
+from tests.support.soak import SEED, shortened, soak_only
 
 # Cleaning a value twice shows, so a command that takes a cleaned value for a raw one is caught.
 COLUMNS = {"id": {"type": "int"}, "v": {"clean_sql": "v || '!'"}}
@@ -106,7 +106,7 @@ KNOWN = [
 ]
 
 
-@pytest.mark.parametrize("steps", KNOWN)
+@pytest.mark.parametrize("steps", shortened(2, KNOWN))
 def test_commands_that_build_on_each_other_bend_no_row(project, steps):
     History(project, Random(1)).play(steps.split())
 

@@ -20,7 +20,7 @@ from stagepost.samples import pure
 from tests.faults.api import serving
 from tests.faults.story import succeeded
 from tests.support.project import counts
-from tests.support.soak import shortened
+from tests.support.soak import shortened, soak_only
 
 CUSTOMERS = "customer_id,name,email,country,created_at\n1,ann,a@x.org,UK,1/2/2025\n2,bo,b@x.org,DE,2/2/2025\n"
 PRODUCTS = "product_id,name,category,price\n1,kite,toys,2.50\n2,gift,toys,0\n"
@@ -54,6 +54,7 @@ def prove_mend_and_take_over(project, tables, contents, damage):
     run(verify)
 
 
+@soak_only
 def test_the_shop_is_planned_replayed_restored_mended_and_adopted_on_mysql(new_project, monkeypatch):
     project, tables = new_project("mysql"), ("customers", "products", "orders")
     monkeypatch.setenv("SHOP_DATA", "data")

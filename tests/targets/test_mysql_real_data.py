@@ -37,6 +37,7 @@ def test_adventureworks_goes_into_mysql_and_back_out_equal_cell_by_cell(tmp_path
     assert project.staged(f"SELECT DISTINCT * FROM ({' UNION ALL '.join(differences)})", "out") == []
 
 
+@soak_only
 def test_sakila_loads_from_mysql_with_include(tmp_path, mysql_server, mysql_url):
     folder, name = shared("sakila"), mysql_url.rpartition("/")[2]
     with pa.input_stream(folder / "sakila-data.mysql.sql.zst") as stream:

@@ -7,6 +7,7 @@ import pytest
 from stagepost.pipeline.verify import verify
 from stagepost.staging import workspace
 from stagepost.targets import sqlite_pieces
+from tests.support.soak import shortened
 
 EXACT = "12345678901234567890.5"
 
@@ -15,7 +16,7 @@ def cell(random, *values):
     return random.choice([None, *values])
 
 
-@pytest.mark.parametrize("count", [1024, 1031, 2600])
+@pytest.mark.parametrize("count", shortened(1, [2600, 1024, 1031]))
 @pytest.mark.parametrize("extra_columns", [0, 40, 100])
 def test_every_cell_keeps_its_row(project, monkeypatch, count, extra_columns):
     monkeypatch.setattr(workspace, "STREAMED_ROWS", 1027)
