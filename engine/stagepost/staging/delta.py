@@ -15,7 +15,6 @@ from stagepost.staging.state import State
 from stagepost.staging.workspace import Workspace
 
 Action = Literal["insert", "update", "delete"]
-SORTING_BYTES = 32 << 20
 STAMPS = {
     INGESTED: "_sp_at",
     EXPIRED: "_sp_ended_at",
@@ -55,13 +54,14 @@ class ChangeSet:
     """How many rows the target holds of the table afterwards."""
     keeps_order: bool = field(default=False, kw_only=True)
     """Whether rows are inserted in the order that they were read in. Otherwise any order that is quick will do."""
-    sorting_bytes: int = field(default=SORTING_BYTES, kw_only=True)
+    sorting_bytes: int = field(default=0, kw_only=True)
+    """The memory for a sort. With none, as when the rows only go to the store, they come as they are."""
 
     def read(self, change: Change, expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Streams a change's rows, as one column for each expression: c0, c1 and so on."""
         columns = ", ".join(map("{} AS {}".format, expressions, numbered(expressions)))
         width, parts = change.row_bytes or self.state.row_bytes, [change.select]
-        if order := self._order(change, width):
+        if self.sorting_bytes and (order := self._order(change, width)):
             parts = in_order(self.work, change.select, order, change.affects, width, self.sorting_bytes)
         for rows in parts:
             yield from self.work.batches_in_order(f"SELECT {columns} FROM (\n{rows}\n)", width)

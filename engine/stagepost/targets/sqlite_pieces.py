@@ -1,6 +1,6 @@
 """Arranges a step's rows as SQLite's parameters, several rows to one run of an INSERT where that pays.
 
-Each run opens the table and searches it from the root. The rows after the first in a run need neither.
+Each run has a cost of its own, such as opening the table, which its rows then share.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
